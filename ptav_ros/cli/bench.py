@@ -1,0 +1,122 @@
+"""`ptav bench`."""
+
+from __future__ import annotations
+
+import argparse
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from ptav_ros.cli import options
+from ptav_ros.errors import InputError
+
+if TYPE_CHECKING:
+    from ptav_ros.evaluation.report import Table
+
+SPEED_PARTS = ("trackers", "loop", "verifiers", "pacing", "encodings", "commands", "latency")
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.set_defaults(bench=_speed, parts=[], set=[], params_file=None)
+    benches = parser.add_subparsers(metavar="BENCHMARK")
+
+    def add(name: str, summary: str) -> argparse.ArgumentParser:
+        bench = benches.add_parser(name, help=summary, description=summary)
+        bench.set_defaults(bench=globals()[f"_{name}"])
+        if name != "ablations":
+            options.add_config(bench)
+        if name in ("peers", "live", "ablations"):
+            options.add_dataset(bench)
+        return bench
+
+    add("speed", "time everything (the default)").add_argument("parts", nargs="*", help=f"Of {', '.join(SPEED_PARTS)}.")
+    peers = add("peers", "run OpenCV's trackers and ours side by side, and plot accuracy against speed")
+    peers.add_argument(
+        "--weights", type=Path, required=True, metavar="FOLDER", help="VitTrack's and NanoTrack v2's ONNX files."
+    )
+    peers.add_argument("--out", type=Path, default=Path("results/peers"), metavar="FOLDER")
+    add("live", "play annotated sequences through the real nodes at camera pace")
+    soak = add("soak", "watch the nodes' memory and speed over a long run")
+    soak.add_argument("--frames", type=options.bounded(int, 1, 1e9), default=100_000)
+    ablations = add("ablations", "regenerate the ablation tables")
+    ablations.add_argument("--groups", type=lambda text: text.split(","), metavar="NAME,…", help="By default, all.")
+    ablations.add_argument("--out", type=Path, default=Path("results/ablations"), metavar="FOLDER")
+
+
+def run(arguments: argparse.Namespace) -> int | None:
+    status: int | None = arguments.bench(arguments)
+    return status
+
+
+def _show(table: Table, heading: str, caption: str | None = None) -> None:
+    from ptav_ros.evaluation.report import markdown
+
+    print(*[f"{caption}\n"] * bool(caption), markdown(table, heading), sep="\n", end="\n\n", flush=True)
+
+
+def _node_benchmarks():  # type: ignore[no-untyped-def]
+    from ptav_ros.nodes.supervisor import require_ros
+
+    require_ros()
+    from ptav_ros.nodes import benchmarks
+
+    return benchmarks
+
+
+def _speed(arguments: argparse.Namespace) -> None:
+    from ptav_ros.evaluation import speed
+
+    if unknown := set(arguments.parts) - set(SPEED_PARTS):
+        raise InputError(f"there is no part {', '.join(sorted(unknown))}. The parts are: {', '.join(SPEED_PARTS)}")
+    config = options.config_of(arguments)
+    for part in arguments.parts or SPEED_PARTS:
+        measure = getattr(_node_benchmarks() if part == "latency" else speed, part)
+        _show(measure(config), part, measure.__doc__)
+
+
+def _peers(arguments: argparse.Namespace) -> None:
+    from ptav_ros.evaluation import peers, plots, report
+    from ptav_ros.evaluation.datasets import find_sequences
+    from ptav_ros.evaluation.metrics import summarise
+    from ptav_ros.evaluation.runner import Trial
+    from ptav_ros.settings import make_config
+
+    sequences = find_sequences(arguments.dataset, arguments.only)
+    trials = [Trial(options.config_of(arguments)), Trial(make_config({"tracker": "kcf", "verifier": "none"}))]
+    arguments.out.mkdir(parents=True, exist_ok=True)
+    runs = peers.compare(list(dict.fromkeys(trials)), sequences, arguments.weights)
+    table = {name: summarise(outcomes) for name, outcomes in runs.items()}
+    each = {
+        s.name: {name: summarise([outcomes[i]])["auc"] for name, outcomes in runs.items()}
+        for i, s in enumerate(sequences)
+    }
+    report.write_csv(table, "tracker", arguments.out / "by_tracker.csv")
+    report.write_csv(each, "sequence", arguments.out / "auc_by_sequence.csv")
+    plots.plot_curves(runs, arguments.out)
+    plots.plot_tradeoff(table, arguments.out / "accuracy_speed.png")
+    _show(table, "tracker", f"Tables and plots are in {arguments.out}")
+
+
+def _live(arguments: argparse.Namespace) -> None:
+    from ptav_ros.evaluation.datasets import find_sequences
+    from ptav_ros.evaluation.report import by_sequence
+
+    sequences = find_sequences(arguments.dataset, arguments.only)
+    _show(by_sequence(_node_benchmarks().live(options.config_of(arguments), sequences)), "sequence")
+
+
+def _soak(arguments: argparse.Namespace) -> int:
+    table = _node_benchmarks().soak(options.config_of(arguments), arguments.frames)
+    _show(table, "soak")
+    return int(any(row["growth"] >= 0.05 for name, row in table.items() if name.endswith("MB")))
+
+
+def _ablations(arguments: argparse.Namespace) -> None:
+    from ptav_ros.evaluation.ablations import GROUPS, run_ablations
+    from ptav_ros.evaluation.datasets import find_sequences
+
+    if unknown := set(arguments.groups or ()) - set(GROUPS):
+        raise InputError(f"there is no group {', '.join(sorted(unknown))}. The groups are: {', '.join(GROUPS)}")
+    sequences, jobs = find_sequences(arguments.dataset, arguments.only), min(8, len(os.sched_getaffinity(0)))
+    for group, table in run_ablations(arguments.groups or list(GROUPS), sequences, arguments.out, jobs):
+        _show(table, group)

@@ -1,0 +1,45 @@
+"""A target on disk: the windows in which the operator gave it, as a NumPy archive that holds no pickle."""
+
+from __future__ import annotations
+
+import zipfile
+from pathlib import Path
+
+import numpy as np
+
+from ptav_ros.box import Box, check_target
+from ptav_ros.errors import InputError
+from ptav_ros.frame import Frame, Window
+from ptav_ros.loop.messages import Request
+
+VERSION = 1
+MAX_BYTES = 16 * 2**20
+
+
+def save_target(path: Path, introduction: Request) -> None:
+    """Replaces the file in one step, so that a crash leaves the old one or the new."""
+    near, wide = introduction.windows
+    boxes = np.array([introduction.box, introduction.bounds, near.region, wide.region])
+    unfinished = path.with_suffix(".part")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with unfinished.open("wb") as file:
+            np.savez(file, version=VERSION, id=introduction.target_id, boxes=boxes, near=near.pixels, wide=wide.pixels)
+        unfinished.replace(path)
+    except OSError as error:
+        raise InputError(f"cannot write {path}: {error.strerror}") from None
+
+
+def load_target(path: Path) -> Request:
+    try:
+        with np.load(path) as file:
+            if sum(entry.file_size for entry in file.zip.infolist()) > MAX_BYTES:
+                raise InputError("it holds more than 16 MiB")
+            if file["version"] > VERSION:
+                raise InputError(f"its format is version {file['version']}, which needs a newer ptav_ros")
+            box, bounds, near, wide = (Box(*row) for row in file["boxes"].tolist())
+            check_target(box, bounds)
+            windows = Window(near, Frame(file["near"]).pixels), Window(wide, Frame(file["wide"]).pixels)
+            return Request(int(file["id"]), 0, box, bounds, windows, introduces=True)
+    except (OSError, EOFError, KeyError, TypeError, ValueError, zipfile.BadZipFile) as error:
+        raise InputError(f"{path} is not a saved target: {error}") from None

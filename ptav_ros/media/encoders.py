@@ -1,0 +1,49 @@
+"""A picture as a camera driver would encode it, for the benchmarks and the tests."""
+
+from __future__ import annotations
+
+import re
+from types import SimpleNamespace
+
+import cv2
+import numpy as np
+
+from ptav_ros.media.encodings import BT601
+
+_FROM_BGR = {
+    "mono": cv2.COLOR_BGR2GRAY,
+    "rgb": cv2.COLOR_BGR2RGB,
+    "bgra": cv2.COLOR_BGR2BGRA,
+    "rgba": cv2.COLOR_BGR2RGBA,
+}
+_PLAIN = {"8UC1": "mono8", "8UC3": "bgr8", "8UC4": "bgra8", "16UC1": "mono16", "16UC3": "bgr16"}
+_ALIASES = {"yuv422": "uyvy", "yuv422_yuy2": "yuyv"}
+
+
+def _rows(bgr: np.ndarray, encoding: str) -> np.ndarray:
+    height, width = bgr.shape[:2]
+    if match := re.fullmatch(r"(mono|bgra?|rgba?|bayer_\w{4})(8|16)", encoding):
+        pixels = cv2.cvtColor(bgr, _FROM_BGR[match[1]]) if match[1] in _FROM_BGR else bgr
+        if match[1].startswith("bayer"):
+            pixels = np.empty((height, width), np.uint8)
+            for (row, column), colour in zip(np.ndindex(2, 2), match[1][-4:], strict=True):
+                pixels[row::2, column::2] = bgr[row::2, column::2, "bgr".index(colour)]
+        return (pixels if match[2] == "8" else pixels.astype("<u2") * 257).reshape(height, -1).view(np.uint8)
+    inverse = np.linalg.inv(BT601[:, :3])
+    yuv = cv2.transform(bgr, np.column_stack([inverse, -inverse @ BT601[:, 3]]))
+    y, chroma = yuv[..., 0], yuv[..., 1:]
+    if encoding in ("uyvy", "yuyv"):
+        pair = y, chroma[:, ::2].reshape(height, width)
+        return np.dstack(pair if encoding == "yuyv" else pair[::-1]).reshape(height, -1)
+    chroma = {"nv12": chroma[::2, ::2], "nv21": chroma[::2, ::2, ::-1], "nv24": chroma}[encoding]
+    return np.vstack([y, chroma.reshape(-1, width)])
+
+
+def encode(bgr: np.ndarray, encoding: str) -> SimpleNamespace:
+    """The fields of an `Image`, or of a `CompressedImage` for `jpeg` and `png`."""
+    if encoding in ("jpeg", "png"):
+        return SimpleNamespace(format=encoding, data=cv2.imencode(f".{encoding}", bgr)[1].tobytes())
+    rows, (height, width) = _rows(bgr, {**_PLAIN, **_ALIASES}.get(encoding, encoding)), bgr.shape[:2]
+    return SimpleNamespace(
+        height=height, width=width, encoding=encoding, is_bigendian=0, step=rows.shape[1], data=rows.tobytes()
+    )

@@ -1,0 +1,133 @@
+"""A subscription that fits whatever publishes the camera's topic, and says why when frames do not come."""
+
+from __future__ import annotations
+
+import statistics
+import time
+from collections import deque
+from collections.abc import Callable
+from typing import Any
+
+from rclpy.qos import QoSProfile, ReliabilityPolicy
+from sensor_msgs.msg import CompressedImage, Image
+from std_msgs.msg import Header
+
+from ptav_ros.errors import InputError
+from ptav_ros.frame import Frame
+from ptav_ros.media.encodings import Decoder
+from ptav_ros.nodes.base import BaseNode
+from ptav_ros.nodes.conversions import nanoseconds
+from ptav_ros.nodes.graph import share_folder
+
+SILENCE = 3.0
+SEGMENT_BYTES = 512 * 1024  # Fast DDS's default shared memory
+
+
+def transport_cure() -> str:
+    return (
+        "Fast DDS's default shared memory holds only 512 kB, too little for large images: start the camera driver "
+        f"with FASTRTPS_DEFAULT_PROFILES_FILE={share_folder() / 'config/fastdds.xml'}, or use its compressed topic"
+    )
+
+
+class MatchedSubscription:
+    """Takes the publisher's type and reliability: best effort would lose large frames that a reliable one sends."""
+
+    def __init__(
+        self, node: BaseNode, topic: str, callback: Callable[[Any], None], kinds: set[type], depth: int = 1
+    ) -> None:
+        self.topic = node.resolve_topic_name(topic)
+        self.last_arrival = time.monotonic()
+        self.form: tuple[type, ReliabilityPolicy] | None = None
+        self._node, self._callback, self._depth = node, callback, depth
+        self._kinds = {f"sensor_msgs/msg/{kind.__name__}": kind for kind in kinds}
+        self._subscription: Any = None
+        node.every(0.1, self._connect)
+
+    def _connect(self) -> None:
+        if self.form and time.monotonic() - self.last_arrival < 0.2:
+            return
+        publishers = [p for p in self._node.get_publishers_info_by_topic(self.topic) if p.topic_type in self._kinds]
+        if not publishers:
+            return
+        reliable = all(p.qos_profile.reliability == ReliabilityPolicy.RELIABLE for p in publishers)
+        form = (
+            self._kinds[publishers[-1].topic_type],
+            ReliabilityPolicy.RELIABLE if reliable else ReliabilityPolicy.BEST_EFFORT,
+        )
+        if form != self.form:
+            if self._subscription:
+                self._node.destroy_subscription(self._subscription)
+            self.form, qos = form, QoSProfile(depth=self._depth, reliability=form[1])
+            self._subscription = self._node.create_subscription(form[0], self.topic, self._receive, qos)
+
+    def _receive(self, message: Any) -> None:
+        self.last_arrival = time.monotonic()
+        self._callback(message)
+
+
+class Camera:
+    def __init__(self, node: BaseNode, topic: str, on_frame: Callable[[Frame, Header], None]) -> None:
+        self._link = MatchedSubscription(node, topic, self._receive, {Image, CompressedImage})
+        self.topic = self._link.topic
+        self.missing = self.unreadable = 0
+        self._node, self._on_frame, self._decoder = node, on_frame, Decoder()
+        self._gaps: deque[int] = deque(maxlen=30)
+        self._stamp = self._bytes = 0
+        self._frames, self._busy, self._ages, self._missing_before = 0, 0.0, 0.0, 0
+        self._since = time.monotonic()
+
+    def _receive(self, message: Any) -> None:
+        self._bytes = len(message.data)
+        self._count_missing(nanoseconds(message.header.stamp))
+        try:
+            frame = self._decoder.decode(message)
+        except InputError as error:
+            self.unreadable += 1
+            self._node.warn("unreadable", f"Dropped a frame on {self.topic} ({self.unreadable} so far): {error}")
+            return
+        self._on_frame(frame, message.header)
+        self._frames += 1
+        self._ages += (self._node.get_clock().now().nanoseconds - self._stamp) / 1e9 if self._stamp else 0.0
+        self._busy += time.monotonic() - self._link.last_arrival
+
+    def _count_missing(self, stamp: int) -> None:
+        """From gaps in the stamps, against the camera's period. A gap of over 2 s is a pause, not a loss."""
+        gap, self._stamp = stamp - self._stamp, stamp
+        if 0 < gap < 2e9:
+            self._gaps.append(gap)
+            if len(self._gaps) >= 8:
+                self.missing += max(0, int(gap / statistics.quantiles(self._gaps)[0] - 0.75))
+
+    def report(self) -> tuple[list[str], dict[str, object]]:
+        """Problems and figures since the last report. The problems are also logged."""
+        now = time.monotonic()
+        span, missing = now - self._since, self.missing - self._missing_before
+        problem = self._problem(now - self._link.last_arrival, missing, self._busy / span)
+        if problem:
+            self._node.warn("camera", problem)
+        values = {
+            "image topic": self.topic,
+            "input rate (Hz)": self._frames / span,
+            "frame age (ms)": 1000 * self._ages / max(1, self._frames),
+            "dropped frames": self.missing,
+            "unreadable frames": self.unreadable,
+        }
+        self._since, self._frames, self._busy, self._ages, self._missing_before = now, 0, 0.0, 0.0, self.missing
+        return [problem] if problem else [], values
+
+    def _problem(self, silence: float, missing: int, load: float) -> str:
+        if silence > SILENCE:
+            if not self._node.count_publishers(self.topic):
+                return f"No images on {self.topic}: nothing publishes it. Start the camera, or set image_topic"
+            if not self._link.form:
+                return f"No images on {self.topic}: its type is neither Image nor CompressedImage"
+            return f"No images on {self.topic}, though it has a publisher. If that is sending: {transport_cure()}"
+        if missing <= 0.1 * self._frames:
+            return ""
+        lost = f"{missing} of {missing + self._frames} frames on {self.topic} were dropped"
+        if load > 0.4:
+            return f"{lost}: they come faster than they can be tracked, and the newest wins. Lower the camera's rate"
+        if self._bytes > SEGMENT_BYTES:
+            return f"{lost} on the way. {transport_cure()}"
+        return f"{lost} before they reached the tracker. Check the camera's rate, the network and the CPU's load"

@@ -1,0 +1,129 @@
+"""Between the core's values and ROS messages."""
+
+from __future__ import annotations
+
+from array import array
+from typing import Any
+
+import cv2
+import numpy as np
+from builtin_interfaces.msg import Time
+from sensor_msgs.msg import Image
+from std_msgs.msg import Header
+
+from ptav_ros import msg
+from ptav_ros.box import Box
+from ptav_ros.frame import Window
+from ptav_ros.loop.messages import Estimate, Feedback, Finding, Request, State, Verdict, View
+
+JPEG_QUALITY = 80
+
+
+def nanoseconds(stamp: Time) -> int:
+    return int(stamp.sec * 10**9 + stamp.nanosec)
+
+
+def stamp_at(nanos: int) -> Time:
+    return Time(sec=nanos // 10**9, nanosec=nanos % 10**9)
+
+
+def as_bytes(values: np.ndarray) -> array[int]:
+    """The one type that a message's `data` takes without checking each byte."""
+    data = array("B")
+    data.frombytes(np.ascontiguousarray(values).data.cast("B"))
+    return data
+
+
+def image_message(pixels: np.ndarray, header: Header, encoding: str = "bgr8") -> Image:
+    height, width = pixels.shape[:2]
+    return Image(
+        header=header, height=height, width=width, encoding=encoding, step=pixels[0].nbytes, data=as_bytes(pixels)
+    )
+
+
+def box_fields(box: Box) -> dict[str, float]:
+    return {"center_x": float(box.cx), "center_y": float(box.cy), "width": float(box.w), "height": float(box.h)}
+
+
+def box_of(message: Any) -> Box:
+    return Box.around(message.center_x, message.center_y, message.width, message.height)
+
+
+def target_message(estimate: Estimate, header: Header, target_id: int, verified: Time) -> msg.TargetBox:
+    return msg.TargetBox(
+        header=header,
+        target_id=target_id,
+        state=int(estimate.state),
+        confidence=float(estimate.confidence),
+        verified_stamp=verified,
+        **(box_fields(estimate.box) if estimate.box else {}),
+    )
+
+
+def estimate_of(message: msg.TargetBox) -> Estimate:
+    return Estimate(State(message.state), box_of(message) if message.width else None, message.confidence)
+
+
+def _floats(box: Box | None) -> list[float]:
+    return [float(value) for value in box or ()]
+
+
+def _box(values: Any) -> Box:
+    return Box(*map(float, values))
+
+
+def window_message(window: Window, jpeg: bool) -> msg.Window:
+    height, width = window.pixels.shape[:2]
+    data = cv2.imencode(".jpg", window.pixels, [cv2.IMWRITE_JPEG_QUALITY, JPEG_QUALITY])[1] if jpeg else window.pixels
+    return msg.Window(region=_floats(window.region), width=width, height=height, jpeg=jpeg, data=as_bytes(data))
+
+
+def window_of(message: msg.Window) -> Window:
+    data = np.frombuffer(message.data, np.uint8)
+    pixels = cv2.imdecode(data, cv2.IMREAD_COLOR) if message.jpeg else data
+    return Window(_box(message.region), pixels.reshape(message.height, message.width, 3))
+
+
+def request_message(request: Request, jpeg: bool) -> msg.VerifyRequest:
+    return msg.VerifyRequest(
+        target_id=request.target_id,
+        frame=request.frame,
+        box=_floats(request.box),
+        bounds=_floats(request.bounds),
+        windows=[window_message(window, jpeg) for window in request.windows],
+        introduces=request.introduces,
+        lost=request.lost,
+        time=float(request.time),
+    )
+
+
+def request_of(message: msg.VerifyRequest) -> Request:
+    windows = tuple(map(window_of, message.windows))
+    box, bounds = _box(message.box), _box(message.bounds)
+    return Request(
+        message.target_id, message.frame, box, bounds, windows, message.introduces, message.lost, message.time
+    )
+
+
+def feedback_message(feedback: Feedback, device: str) -> msg.VerifyFeedback:
+    finding = feedback.finding
+    return msg.VerifyFeedback(
+        target_id=feedback.target_id,
+        frame=feedback.frame,
+        verdict=int(finding.verdict),
+        box=_floats(finding.box),
+        confidence=float(finding.confidence),
+        views=[
+            msg.View(region=_floats(v.region), width=v.size[0], height=v.size[1], follows=v.follows)
+            for v in finding.views
+        ],
+        interval=finding.interval,
+        device=device,
+    )
+
+
+def feedback_of(message: msg.VerifyFeedback) -> Feedback:
+    views = tuple(View(_box(view.region), (view.width, view.height), view.follows) for view in message.views)
+    box = _box(message.box) if len(message.box) else None
+    finding = Finding(Verdict(message.verdict), box, message.confidence, views, message.interval)
+    return Feedback(message.target_id, message.frame, finding)

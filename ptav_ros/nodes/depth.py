@@ -1,0 +1,68 @@
+"""Depth images, paired with the boxes of the same moment."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from cv_bridge import CvBridge
+from sensor_msgs.msg import Image
+
+from ptav_ros.errors import InputError
+from ptav_ros.msg import TargetBox
+from ptav_ros.nodes.base import BaseNode
+from ptav_ros.nodes.camera import MatchedSubscription
+from ptav_ros.nodes.conversions import nanoseconds
+from ptav_ros.nodes.optional import require
+
+ENCODINGS = {"16UC1": 2, "mono16": 2, "32FC1": 4}
+QUEUE = 15
+SLOP = 0.03
+
+
+def depth_of(message: Image) -> np.ndarray:
+    if message.encoding not in ENCODINGS:
+        raise InputError(f"its encoding is {message.encoding!r}, not 16UC1 (millimetres) or 32FC1 (metres)")
+    width, size = message.width, ENCODINGS[message.encoding]
+    if message.step % size or message.step < width * size or len(message.data) < message.step * message.height:
+        raise InputError("its step or its length does not fit its size")
+    # cv_bridge ignores the step, so it is given the padding as more columns.
+    padded = Image(height=message.height, width=message.step // size, step=message.step, data=message.data)
+    padded.encoding, padded.is_bigendian = "16UC1" if size == 2 else "32FC1", message.is_bigendian
+    return CvBridge().imgmsg_to_cv2(padded).reshape(message.height, -1)[:, :width]
+
+
+class DepthPairs:
+    def __init__(self, node: BaseNode, topic: str, on_pair: Callable[[TargetBox, np.ndarray], None]) -> None:
+        self._filters = require("message_filters", "localizer.range:=depth")
+        self._node, self._on_pair = node, on_pair
+        self._stamps = [0, 0]
+        self._restart()
+        self.subscription = MatchedSubscription(node, topic, lambda image: self._add(1, image), {Image}, depth=5)
+
+    def _restart(self) -> None:
+        self._inputs = [self._filters.SimpleFilter(), self._filters.SimpleFilter()]
+        pairs = self._filters.ApproximateTimeSynchronizer(self._inputs, queue_size=QUEUE, slop=SLOP)
+        pairs.registerCallback(self._paired)
+
+    def add_target(self, target: TargetBox) -> None:
+        self._add(0, target)
+
+    def _add(self, index: int, message: Any) -> None:
+        stamp = nanoseconds(message.header.stamp)
+        if (
+            stamp < self._stamps[index] - 0.5e9
+        ):  # A synchroniser keeps its latest stamps, so it would never match again.
+            self._stamps = [0, 0]
+            self._restart()
+        self._stamps[index] = stamp
+        self._inputs[index].signalMessage(message)
+
+    def _paired(self, target: TargetBox, image: Image) -> None:
+        try:
+            depth = depth_of(image)
+        except InputError as error:
+            self._node.warn("depth", f"Dropped a depth image: {error}")
+        else:
+            self._on_pair(target, depth)

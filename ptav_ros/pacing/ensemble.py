@@ -1,0 +1,95 @@
+"""Update pacing (Gao et al., Algorithm 1): MTS with one base tracker, MTM with one for each feature."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from ptav_ros.box import Box
+from ptav_ros.config import Config
+from ptav_ros.frame import Frame
+from ptav_ros.pacing.robustness import appearance_similarity, is_cyclic, patch, robustness
+from ptav_ros.trackers.base import Tracker, TrackerState
+
+#: The paper's (n, τ); other base trackers take KCF's.
+PAPER_PACES = {"struck": (7, 10), "dsst": (5, 25), "ct": (17, 5), "kcf": (10, 25), "mtm": (10, 20)}
+RESTART_BELOW = 0.8
+
+
+class Trajectory(NamedTuple):
+    boxes: list[Box]
+    confidences: list[float]
+    state: TrackerState  # after its last frame
+
+    def extended(self, tracker: Tracker[Any], frames: Sequence[Frame], learning: bool) -> Trajectory:
+        boxes, confidences, state = list(self.boxes), list(self.confidences), self.state
+        for frame in frames:
+            state = tracker.locate(state, frame)
+            boxes.append(state.box)
+            confidences.append(state.confidence)
+            if learning:
+                state = tracker.learn(state, frame)
+        return Trajectory(boxes, confidences, state)
+
+
+def paced(tracker: Tracker[Any], state: TrackerState, frames: Sequence[Frame], interval: int) -> list[Trajectory]:
+    """The i-th trajectory learns for i intervals and then only locates. One tracker learns, and is snapshotted."""
+    learner, trajectories = Trajectory([], [], state), []
+    for start in range(0, len(frames), interval):
+        learner = learner.extended(tracker, frames[start : start + interval], learning=True)
+        trajectories.append(learner.extended(tracker, frames[start + interval :], learning=False))
+    return trajectories
+
+
+def backward(tracker: Tracker[Any], frames: Sequence[Frame], last: Box) -> list[Box]:
+    """A fresh tracker's boxes from the last frame to the first, given in the order of time."""
+    start = Trajectory([last], [1.0], tracker.start(frames[-1], last))
+    return start.extended(tracker, frames[-2::-1], learning=True).boxes[::-1]
+
+
+class Choice(NamedTuple):
+    score: float
+    cyclic: bool
+    tracker: Tracker[Any]
+    trajectory: Trajectory
+
+
+class Ensemble:
+    def __init__(self, trackers: Sequence[Tracker[Any]], count: int, interval: int) -> None:
+        self.trackers, self.interval, self.window = trackers, interval, count * interval
+
+    @classmethod
+    def configured(cls, config: Config, base: Tracker[Any]) -> Ensemble:
+        trackers = [base]
+        if config.pacing == "mtm":
+            from ptav_ros.trackers.kcf import Kcf
+
+            trackers = [Kcf(tuple(names.split("+")), scaled=True) for names in config.selector.features.split(",")]
+            for tracker in trackers:
+                tracker.warm_up()
+        count, interval = PAPER_PACES.get("mtm" if config.pacing == "mtm" else config.tracker, PAPER_PACES["kcf"])
+        return cls(trackers, config.selector.trackers or count, config.selector.interval or interval)
+
+    def start(self, frame: Frame, box: Box) -> None:
+        self._first = patch(frame, box)
+        self._states = [tracker.start(frame, box) for tracker in self.trackers]
+
+    def advance(self, frames: Sequence[Frame]) -> Choice:
+        """Track through one window, and go on from its most robust trajectory."""
+        choices = [self._best(t, state, frames) for t, state in zip(self.trackers, self._states, strict=True)]
+        winner = max(choices, key=lambda choice: choice.score)
+        box = winner.trajectory.state.box
+        self._states = [
+            trajectory.state if trajectory.state.box.iou(box) >= RESTART_BELOW else tracker.start(frames[-1], box)
+            for _, _, tracker, trajectory in choices
+        ]
+        return winner
+
+    def _best(self, tracker: Tracker[Any], state: TrackerState, frames: Sequence[Frame]) -> Choice:
+        choices = []
+        for trajectory in paced(tracker, state, frames, self.interval):
+            boxes = backward(tracker, frames, trajectory.state.box)
+            looks = [appearance_similarity(patch(f, box), self._first) for f, box in zip(frames, boxes, strict=True)]
+            score = robustness(trajectory.boxes, boxes, looks)
+            choices.append(Choice(score, is_cyclic(trajectory.boxes, boxes), tracker, trajectory))
+        return max(choices, key=lambda choice: choice.score)

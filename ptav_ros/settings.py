@@ -1,0 +1,151 @@
+"""From what people type, in arguments and parameter files, to a checked `Config`."""
+
+from __future__ import annotations
+
+import contextlib
+import dataclasses
+import difflib
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from ptav_ros.box import check_target, parse_box
+from ptav_ros.config import ROS_NAME_FORM, Config
+from ptav_ros.errors import InputError
+
+MAX_FILE_BYTES = 2**20
+_TRUTHS = {"true": True, "yes": True, "on": True, "1": True, "false": False, "no": False, "off": False, "0": False}
+
+
+class Setting(NamedTuple):
+    name: str  # dotted within a group, as in `loop.history`
+    default: Any
+    description: str
+    between: tuple[float, float] | None = None
+    choices: tuple[str, ...] = ()
+    pattern: str = ""
+    form: str = ""
+
+    @property
+    def allowed(self) -> str:
+        """The valid values, in words; empty where any text will do."""
+        if self.between:
+            kind = "a whole number" if isinstance(self.default, int) else "a number"
+            return f"{kind} from {self.between[0]:g} to {self.between[1]:g}"
+        return "true or false" if isinstance(self.default, bool) else self.form or ", ".join(self.choices)
+
+    @property
+    def help(self) -> str:
+        return self.description + (
+            f" Takes {self.allowed}; by default {self.default}." if self.allowed and self.default != "" else ""
+        )
+
+    def parse(self, value: Any) -> Any:
+        text = "" if value is None else str(value).strip()
+        if isinstance(self.default, bool):
+            if text.lower() in _TRUTHS:
+                return _TRUTHS[text.lower()]
+        elif self.between:
+            with contextlib.suppress(ValueError):
+                number = float(text)
+                if self.between[0] <= number <= self.between[1] and type(self.default)(number) == number:
+                    return type(self.default)(number)
+        elif self.choices or self.pattern:
+            for spelling in (text, text.lower().replace(" ", "") if self.form != ROS_NAME_FORM else text):
+                if spelling in self.choices or (self.pattern and re.fullmatch(self.pattern, spelling)):
+                    return spelling
+        elif self.name == "box" and text:
+            box = parse_box(text.replace("'", ""))
+            check_target(box)
+            return ",".join(map(repr, box))
+        elif not isinstance(value, list):
+            return text
+        raise InputError(f"{self.name} is {value!r}, but takes {self.allowed or 'one value'}")
+
+
+def _fields(group: Any, prefix: str = "") -> Iterator[tuple[str, Any, Mapping[str, Any]]]:
+    for field in dataclasses.fields(group):
+        value = getattr(group, field.name)
+        if dataclasses.is_dataclass(value):
+            yield from _fields(value, f"{prefix}{field.name}.")
+        else:
+            yield prefix + field.name, value, field.metadata
+
+
+SETTINGS = {name: Setting(name, default, **rules) for name, default, rules in _fields(Config())}
+
+
+def flatten(config: Config) -> dict[str, Any]:
+    return {name: value for name, value, _ in _fields(config)}
+
+
+def canonical(name: str) -> str:
+    return name.strip().lower().replace("-", "_")
+
+
+def find_setting(name: str) -> Setting:
+    if canonical(name) in SETTINGS:
+        return SETTINGS[canonical(name)]
+    close = difflib.get_close_matches(canonical(name), SETTINGS, 1)
+    hint = f" Did you mean {close[0]}?" if close else ""
+    raise InputError(f"there is no parameter {name!r}.{hint} The parameters are: {', '.join(SETTINGS)}")
+
+
+def make_config(values: Mapping[str, Any] | None = None, params_file: str | Path | None = None) -> Config:
+    """The defaults, then a parameter file, then `values`, by their dotted names."""
+    config = Config()
+    for name, value in [*(read_params_file(Path(params_file)) if params_file else {}).items(), *(values or {}).items()]:
+        setting = find_setting(name)
+        group, _, leaf = setting.name.rpartition(".")
+        change = {leaf: setting.parse(value)}
+        if group:
+            change = {group: dataclasses.replace(getattr(config, group), **change)}
+        config = dataclasses.replace(config, **change)
+    config.localizer.check()
+    return config
+
+
+def split_assignments(arguments: Iterable[str]) -> dict[str, str]:
+    """`NAME:=VALUE` words, as `ros2 launch` takes them."""
+    values = {}
+    for argument in arguments:
+        if not (match := re.fullmatch(r"([^:=]+):?=(.*)", argument, re.DOTALL)):
+            raise InputError(f"{argument!r} is not NAME:=VALUE. Put quotes around a value that has spaces")
+        values[canonical(match[1])] = match[2]
+    return values
+
+
+def read_params_file(path: Path) -> dict[str, Any]:
+    """A ROS parameter file, or plain YAML with the same names. All our nodes share one set of values."""
+    import yaml
+
+    path = path.expanduser()
+    try:
+        if path.stat().st_size > MAX_FILE_BYTES:
+            raise InputError("a parameter file is at most 1 MiB")
+        root = yaml.compose(path.read_bytes(), yaml.BaseLoader)
+        values: dict[str, Any] = {}
+        for name, value in _file_entries(root) if root else ():
+            setting = find_setting(name)
+            if values.setdefault(setting.name, setting.parse(value)) != setting.parse(value):
+                raise InputError(f"{setting.name} is given twice, with different values")
+    except (OSError, yaml.YAMLError, InputError, RecursionError) as error:
+        raise InputError(f"{path}: {getattr(error, 'strerror', None) or error}") from None
+    return values
+
+
+def _file_entries(node: Any, path: tuple[str, ...] = ()) -> Iterator[tuple[str, Any]]:
+    """The leaves of a YAML tree as text, named by their keys after `ros__parameters`."""
+    if node.id == "mapping":
+        for key, child in node.value:
+            name = canonical(str(key.value))
+            yield from _file_entries(child, () if name == "ros__parameters" else (*path, name))
+    elif not path:
+        if node.value:
+            raise InputError("expected lines of the form `name: value`")
+    else:
+        yield (
+            ".".join(path),
+            node.value if node.id == "scalar" else [item.value if item.id == "scalar" else "" for item in node.value],
+        )

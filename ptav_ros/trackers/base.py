@@ -1,0 +1,55 @@
+"""What every fast tracker is: `locate` and `learn` over an immutable state, so that a snapshot is a reference."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, replace
+from typing import Generic, TypeVar
+
+import numpy as np
+
+from ptav_ros.box import Box
+from ptav_ros.frame import Frame
+
+
+@dataclass(frozen=True, eq=False)
+class TrackerState:
+    box: Box
+    confidence: float  # from 0 to 1; under 0.5 the tracker doubts its box
+
+
+StateT = TypeVar("StateT", bound=TrackerState)
+
+
+class Tracker(ABC, Generic[StateT]):
+    """Holds settings only. No method changes a state that it is given, or any array in one."""
+
+    #: Whether frames that the verifier has not seen are worth learning from, while a verifier is answering.
+    learns_between_checks = True
+
+    @abstractmethod
+    def start(self, frame: Frame, box: Box) -> StateT:
+        """A model of what is in `box`."""
+
+    @abstractmethod
+    def locate(self, state: StateT, frame: Frame) -> StateT:
+        """The state moved to where the target is in the next frame, with nothing learned."""
+
+    @abstractmethod
+    def learn(self, state: StateT, frame: Frame) -> StateT:
+        """The state with its model updated from what is in its box."""
+
+    def move(self, state: StateT, frame: Frame, box: Box) -> StateT:
+        """Like `locate`, with the answer given."""
+        return replace(state, box=box, confidence=1.0)
+
+    def warm_up(self) -> None:
+        """Compile the hot loops, so that the first real frame is not late."""
+        frame = Frame(np.random.default_rng(0).integers(0, 256, (96, 96, 3), np.uint8))
+        self.learn(self.locate(self.start(frame, Box(32.0, 32.0, 32.0, 32.0)), frame), frame)
+
+
+def confidence_of(peak: float, doubtful: float) -> float:
+    """Map a response's peak to a confidence that is 0.5 at `doubtful`."""
+    ratio = (max(peak, 0.0) / doubtful) ** 4
+    return ratio / (1 + ratio)

@@ -1,0 +1,107 @@
+"""One target as SAM knows it: its first mask, and a few recent ones."""
+
+from __future__ import annotations
+
+from collections import deque
+from typing import NamedTuple
+
+from torch import Tensor
+
+from ptav_ros.box import Box
+from ptav_ros.errors import InputError
+from ptav_ros.frame import Window
+from ptav_ros.verifiers.outline import Outline, ellipse, trace
+from ptav_ros.verifiers.segmenter import SIDE, Features, Masks, Memory, Segmenter
+
+CONTEXT = 3.7
+OLDER_MEMORIES = 3
+MEMORY_SPACING = 0.3  # seconds
+AGREEMENT_WEIGHT = 0.3
+SIZE_CALIBRATION = 0.5
+
+
+class Sighting(NamedTuple):
+    outline: Outline
+    box: Box  # the outline's, drawn the way the operator drew the first
+    quality: float
+    presence: float
+    features: Features
+    token: Tensor
+
+
+def reach(box: Box) -> Box:
+    """The square in which SAM looks for a target that is expected in `box`."""
+    side = max(CONTEXT * box.size, 1.8 * max(box.w, box.h), 48)
+    return box.resized(side, side)
+
+
+def _sightings(window: Window, features: Features, masks: Masks, limit: Box) -> list[Sighting]:
+    outlines = (trace(logits, window, limit) for logits in masks.logits)
+    return [
+        Sighting(outline, outline.box, float(quality), masks.presence, features, token)
+        for outline, quality, token in zip(outlines, masks.qualities, masks.tokens, strict=True)
+        if outline
+    ]
+
+
+class MaskTrack:
+    def __init__(self, segmenter: Segmenter, window: Window, box: Box) -> None:
+        def centred(outline: Outline) -> float:
+            return float(outline.coverage(box.scaled(0.4), 1)[0, 0])
+
+        self._segmenter, self._drawn = segmenter, box
+        window = window.window(reach(box), (SIDE, SIDE))
+        features = segmenter.encode(window.pixels)
+        masks = segmenter.prompt_box(features, window.inward(box))
+        # A mask that misses the middle of the box is usually of something in front of the target.
+        found = _sightings(window, features, masks, box.scaled(1.15))
+        best = max(found, key=lambda s: s.box.iou(box) + 0.3 * (s.quality + centred(s.outline)), default=None)
+        if not (best and best.box.iou(box) >= 0.4 and centred(best.outline) > 0.35):
+            best = Sighting(ellipse(window, box), box, 1.0, masks.presence, features, masks.tokens[0])
+        self.first_outline, self._first = best.outline, self._encode(best)
+        self._newest: list[Memory] = []
+        self._older: deque[Memory] = deque(maxlen=OLDER_MEMORIES)
+        self._shelved = 0.0
+
+    def _encode(self, sighting: Sighting) -> Memory:
+        return self._segmenter.remember(sighting.features, sighting.outline.mask, sighting.token)
+
+    def remember(self, sighting: Sighting, time: float) -> None:
+        if time - self._shelved > MEMORY_SPACING - 0.01:
+            self._older.extendleft(self._newest)
+            self._shelved = time
+        self._newest = [self._encode(sighting)]
+
+    def find(self, window: Window, expected: Box, bounds: Box, by_memory: bool = True) -> Sighting | None:
+        """The target's likeliest mask or, without `by_memory`, that of whatever is in `expected`."""
+        segmenter, features = self._segmenter, self._segmenter.encode(window.pixels)
+        if by_memory:
+            masks = segmenter.follow(features, self._first, [*self._newest, *self._older])
+        else:
+            masks = segmenter.prompt_box(features, window.inward(expected))
+        found = [self._calibrated(sighting) for sighting in _sightings(window, features, masks, bounds)]
+        return max(found, key=lambda s: s.quality + AGREEMENT_WEIGHT * s.box.iou(expected), default=None)
+
+    def _calibrated(self, sighting: Sighting) -> Sighting:
+        tight = sighting.outline.box
+        drawn = self._drawn.mapped(self.first_outline.box, tight)
+        w, h = (a + SIZE_CALIBRATION * (b - a) for a, b in zip(tight[2:], drawn[2:], strict=True))
+        return sighting._replace(box=drawn.resized(w, h))
+
+
+def pick(segmenter: Segmenter, image: Window, x: float, y: float) -> Box:
+    """The whole object under a point: the largest good mask that ends inside its window, at three zooms."""
+    click, found = Box(x, y, 0, 0), []
+    for zoom in (1.0, 0.45, 0.2):
+        side = zoom * max(image.region.w, image.region.h)
+        window = image.window(click.resized(side, side), (SIDE, SIDE))
+        features = segmenter.encode(window.pixels)
+        masks = segmenter.prompt_point(features, SIDE / 2, SIDE / 2)
+        for sighting in _sightings(window, features, masks, image.region):
+            box, bounded = sighting.box, sighting.box.share_in(window.region.scaled(0.96)) == 1
+            if bounded and box.w < 0.9 * image.region.w and click.resized(1, 1).share_in(box) > 0:
+                found.append(sighting)
+    if not found:
+        raise InputError("no object stands out under the click: drag a box instead")
+    good = 0.85 * max(sighting.quality for sighting in found)
+    return max((sighting.box for sighting in found if sighting.quality >= good), key=lambda box: box.area)

@@ -1,0 +1,44 @@
+import contextlib
+import os
+
+import cv2
+import pytest
+from hypothesis import settings
+
+from ptav_ros.errors import InputError
+from ptav_ros.nodes.graph import loopback_environment
+
+os.environ.update(loopback_environment())
+cv2.setNumThreads(1)
+settings.register_profile("quick", derandomize=True, deadline=None, max_examples=60, database=None)
+settings.load_profile("quick")
+
+
+@pytest.fixture(scope="session")
+def models():
+    """Skips where the pretrained models can be neither found nor downloaded."""
+    pytest.importorskip("torch", reason="the verifiers need torch")
+    pytest.importorskip("transformers", reason="the verifiers need transformers")
+    from ptav_ros.verifiers.hub import model_folder
+
+    try:
+        return model_folder("sam2"), model_folder("dinov2")
+    except InputError as error:
+        pytest.skip(str(error))
+
+
+@pytest.fixture
+def nodes(tmp_path, monkeypatch):
+    """Starts the real nodes as processes, and gives the driver that plays camera and operator to them."""
+    pytest.importorskip("ptav_ros.msg", reason="needs ROS 2 and the built package")
+    from ptav_ros.nodes.driver import private_nodes
+
+    monkeypatch.setenv("ROS_HOME", str(tmp_path / "ros"))
+    with contextlib.ExitStack() as stack:
+
+        def start(*assignments):
+            return stack.enter_context(
+                private_nodes(dict(word.split(":=") for word in ("verifier:=none", *assignments)))
+            )
+
+        yield start

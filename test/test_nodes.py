@@ -1,0 +1,181 @@
+"""The tracker node in its own process, over real DDS."""
+
+import signal
+
+import numpy as np
+import pytest
+from footage import drifting, patch_at, stream_until, write_sequence
+
+pytest.importorskip("ptav_ros.msg", reason="needs ROS 2 and the built package")
+from ptav_ros.msg import Selection, TargetBox
+from rcl_interfaces.srv import DescribeParameters
+from rclpy.qos import qos_profile_sensor_data
+from sensor_msgs.msg import CompressedImage, Image
+from std_srvs.srv import Trigger
+
+from ptav_ros.box import Box
+from ptav_ros.errors import InputError
+from ptav_ros.media.encoders import encode
+from ptav_ros.nodes.benchmarks import soak
+from ptav_ros.nodes.conversions import box_of, nanoseconds
+from ptav_ros.settings import make_config
+
+FRAMES, TRUTH = drifting(60)
+IMAGES = [frame.pixels for frame in FRAMES]
+
+
+def answer(driver, image, stamp=None):
+    driver.answers.clear()
+    stamp = driver.show(image, stamp)
+    assert driver.wait(5, lambda: stamp in driver.answers)
+    return driver.answers[stamp].message
+
+
+def holds(message, box):
+    return message.state == TargetBox.TRACKING and box_of(message).iou(box) > 0.7
+
+
+def test_a_box_for_every_frame_from_setting_a_target_to_clearing_it(nodes):
+    driver = nodes()
+    assert "no image" in driver.set_target(TRUTH[0]).message
+    driver.connect(IMAGES[0])
+    stamps = [nanoseconds(answer(driver, image).header.stamp) for image in IMAGES[:30]]
+    assert answer(driver, IMAGES[30]).state == TargetBox.IDLE
+
+    response = driver.set_target(TRUTH[5], stamps[5])  # as an operator on a slow link would
+    last = [answer(driver, image) for image in IMAGES[31:40]][-1]
+    assert holds(last, TRUTH[39])
+    assert (last.target_id, last.header.frame_id, nanoseconds(last.verified_stamp)) == (
+        response.target_id,
+        "camera_optical_frame",
+        0,
+    )
+
+    for box, stamp, cause in (
+        (Box(5, 5, 0, 0), 0, "small"),
+        (Box(np.nan, 5, 9, 9), 0, "finite"),
+        (Box(900, 5, 9, 9), 0, "outside"),
+        (TRUTH[0], 5, "history"),
+    ):
+        refusal = driver.set_target(box, stamp)
+        assert not refusal.success
+        assert cause in refusal.message
+    assert answer(driver, IMAGES[40]).target_id == response.target_id
+
+    pictures = []
+    driver.node.create_subscription(Image, "debug_image", pictures.append, 1)
+    stream_until(
+        driver,
+        IMAGES[40:41],
+        lambda _: pictures and "there is no verifier" in driver.diagnostics.get("tracker", {}).get("message", ""),
+    )
+    assert bytes(pictures[0].data) != IMAGES[40].tobytes()
+    assert {"input rate (Hz)", "frame age (ms)", "dropped frames", "corrections", "state"} <= set(
+        driver.diagnostics["tracker"]
+    )
+
+    (described,) = driver.call(DescribeParameters, "tracker/describe_parameters", names=["loop.history"]).descriptors
+    assert "trace-back" in described.description
+    assert described.integer_range[0].to_value == 3000
+
+    assert driver.call(Trigger, "clear_target").success
+    assert answer(driver, IMAGES[41]).state == TargetBox.IDLE
+
+
+def test_it_survives_what_cameras_do(nodes, capfd):
+    driver = nodes(f"box:=[{TRUTH[0]}]", "camera_timeout:=0.5")
+    driver.connect(IMAGES[0])
+    for encoding in ("rgb8", "bgra16", "bayer_bggr8", "yuv422", "nv21"):
+        assert holds(answer(driver, Image(**vars(encode(IMAGES[1], encoding)))), TRUTH[1])
+
+    for broken in ({"step": 3}, {"data": b"1"}, {"encoding": "h264"}):
+        driver.show(Image(**vars(encode(IMAGES[1], "bgr8")) | broken))
+        driver.wait(0.1)
+    assert holds(answer(driver, IMAGES[2]), TRUTH[2])
+    assert driver.wait(3, lambda: driver.diagnostics.get("tracker", {}).get("unreadable frames") == "3")
+    assert capfd.readouterr().err.count("Dropped a frame") == 1
+
+    for number, stamp in enumerate([10**10, 2 * 10**10, 10**10, 0, 0, 0], 3):  # a bag that loops, and no stamps at all
+        assert holds(answer(driver, IMAGES[number], stamp), TRUTH[number])
+
+    large = Box(0, 0, 640, 480)
+    assert holds(
+        answer(driver, FRAMES[9].sample(FRAMES[9].bounds, (640, 480))), TRUTH[9].mapped(FRAMES[9].bounds, large)
+    )
+
+    driver.answers.clear()
+    assert driver.wait(2, lambda: driver.answers)
+    stopped = next(iter(driver.answers.values())).message
+    assert (stopped.state, stopped.width) == (TargetBox.LOST, 0)
+
+    driver.open_camera(CompressedImage, qos_profile_sensor_data)  # another driver, best effort, started after us
+    assert stream_until(driver, [CompressedImage(**vars(encode(IMAGES[9], "jpeg")))], lambda m: holds(m, TRUTH[9]))
+    assert answer(driver, CompressedImage(**vars(encode(patch_at(0, 0, (320, 180)), "png")))).state == TargetBox.IDLE
+
+
+def test_silence_names_the_topic(nodes):
+    driver = nodes()
+    expected = f"No images on {driver.node.get_namespace()}/image_raw"
+    assert driver.wait(60, lambda: expected in driver.diagnostics.get("tracker", {}).get("message", ""))
+
+
+def test_the_newest_frame_wins_and_drops_are_reported(nodes):
+    driver = nodes("tracker:=struck", f"box:={TRUTH[0]}")
+    start = driver.connect(IMAGES[0])
+    for number in range(1, 12):
+        answer(driver, IMAGES[0], start + number * 10**7)
+    stamps = [driver.show(IMAGES[0], start + number * 10**7) for number in range(12, 300)]
+    assert driver.wait(
+        5, lambda: stamps[-1] in driver.answers and int(driver.diagnostics.get("tracker", {}).get("dropped frames", 0))
+    )
+    assert len(driver.answers) < len(stamps)
+
+
+def test_a_source_is_played_from_its_first_frame_to_its_end(nodes, tmp_path):
+    write_sequence(tmp_path / "seq", 60)
+    driver = nodes(f"source:={tmp_path / 'seq'}", f"box:={TRUTH[0]}", "fps:=20")
+    with pytest.raises(InputError, match="exit code 0"):
+        driver.wait(60)
+    assert holds(list(driver.answers.values())[-1].message, TRUTH[-1])
+
+
+def test_two_namespaces_do_not_interfere(nodes):
+    one, two = nodes(f"box:={TRUTH[0]}"), nodes()
+    one.connect(IMAGES[0])
+    two.connect(IMAGES[40])
+    two.set_target(TRUTH[40])
+    assert holds(answer(two, IMAGES[41]), TRUTH[41])
+    two.call(Trigger, "clear_target")
+    assert holds(answer(one, IMAGES[1]), TRUTH[1])
+
+
+def test_the_tracker_adopts_selections_and_does_without_the_selector(nodes):
+    def selecting(_):
+        return int(driver.diagnostics.get("selector", {}).get("selections", 0))
+
+    driver = nodes("tracker:=kcf", "pacing:=mts", "selector.trackers:=2", "selector.interval:=5", f"box:={TRUTH[0]}")
+    selections = []
+    driver.node.create_subscription(Selection, "selector/selection", selections.append, 1)
+    driver.connect(IMAGES[0])
+    stream_until(driver, IMAGES[:1], lambda _: selections)
+    assert Box(*selections[0].box).iou(TRUTH[0]) > 0.8
+
+    selector = driver.supervisor.processes["selector"]
+    selector.send_signal(signal.SIGSTOP)
+    ours, elsewhere = driver.node.create_publisher(Selection, "selector/selection", 1), Box(20.0, 20.0, 40.0, 48.0)
+
+    def adopted(message):
+        ours.publish(Selection(target_id=message.target_id, stamp=message.header.stamp, box=list(elsewhere)))
+        return holds(message, elsewhere)
+
+    stream_until(driver, IMAGES[:1], adopted)
+    selector.kill()
+    driver.wait(1.5)
+    driver.diagnostics.clear()
+    stream_until(driver, IMAGES[:1], selecting)
+    assert driver.supervisor.processes["selector"] is not selector
+
+
+def test_a_short_soak_leaves_memory_flat(models):
+    table = soak(make_config(), frames=7000)
+    assert max(row["growth"] for name, row in table.items() if name.endswith("MB")) < 0.05

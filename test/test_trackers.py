@@ -1,0 +1,158 @@
+import itertools
+import os
+import pickle
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from footage import drifting, patch_at, texture
+
+from ptav_ros.box import Box
+from ptav_ros.config import TRACKERS
+from ptav_ros.errors import InputError
+from ptav_ros.frame import Frame
+from ptav_ros.loop.messages import State
+from ptav_ros.pipeline import Pipeline
+from ptav_ros.settings import make_config
+from ptav_ros.trackers import make_tracker
+from ptav_ros.trackers.correlation import spectrum
+from ptav_ros.trackers.fhog import fhog
+from ptav_ros.trackers.haar import HaarFeatures, Shifts
+from ptav_ros.trackers.kcf import KERNEL_SIGMA, gaussian_kernel
+from ptav_ros.trackers.larank import BUDGET, FREE
+from ptav_ros.trackers.spatial import correlate
+
+NAMES = [name for name in TRACKERS if name != "nano"]
+
+
+def alone(name):
+    return Pipeline(make_config({"tracker": name, "verifier": "none"}))
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_it_follows_a_moving_patch(name):
+    frames, truth = drifting(60)
+    rows = list(alone(name).run(frames, truth[0]))
+    assert all(row.estimate.state == State.TRACKING for row in rows)
+    assert min(row.estimate.box.iou(box) for row, box in zip(rows, truth, strict=True)) > 0.6
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_an_erased_target_is_lost_and_never_tracked(name):
+    frames, truth = drifting(20)
+    rows = list(alone(name).run(frames + [Frame(patch_at(None, None))] * 60, truth[0]))
+    assert State.TRACKING not in {row.estimate.state for row in rows[20:]}
+    assert rows[-1].estimate == (State.LOST, None, 0.0)
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_a_state_is_never_changed(name):
+    def contents(state):
+        return pickle.dumps([value for key, value in vars(state).items() if key != "thumbnail"])
+
+    (frames, truth), tracker = drifting(3), alone(name).tracker
+    state = tracker.start(frames[0], truth[0])
+    before = contents(state)
+    results = [tracker.learn(tracker.locate(state, frames[1]), frames[1]) for _ in range(2)]
+    assert contents(state) == before
+    assert contents(results[0]) == contents(results[1])
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_boxes_of_odd_shapes_and_at_every_edge_are_tracked(name):
+    frame, pipeline = Frame(texture(3, (640, 480))), alone(name)
+    edges = [Box(x, y, 123, 123) for x, y in itertools.product((-115, 200, 632), (-115, 200, 472))]
+    for box in [Box(50, 50, 500, 10), Box(50, 50, 4, 4), frame.bounds, Box(50.3, 60.7, 33.3, 20.1), *edges]:
+        estimate = list(pipeline.run([frame] * 4, box))[-1].estimate
+        assert estimate.box.iou(box.clipped(frame.bounds)) > 0.3, box
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_a_blank_image_gives_finite_boxes(name):
+    rows = alone(name).run([Frame(np.zeros((48, 64, 3), np.uint8))] * 4, Box(10, 10, 20, 20))
+    assert np.isfinite([[*row.estimate.box, row.estimate.confidence] for row in rows]).all()
+
+
+@pytest.mark.parametrize("name", ["staple", "dsst", "fdsst"])
+def test_the_scale_filter_follows_a_zoom(name):
+    still, box = Frame(patch_at(140, 96)), Box(140, 96, 40, 48)
+    frames = [Frame(still.sample(still.bounds.scaled(1.01**-i), (320, 240))) for i in range(40)]
+    assert list(alone(name).run(frames, box))[-1].estimate.box.w == pytest.approx(40 * 1.01**39, rel=0.1)
+
+
+def test_agile_holds_on_through_a_jolt_of_the_camera():
+    world, box = Frame(patch_at(300, 200, (640, 480))), Box(140, 80, 40, 48)
+    frames = [Frame(world.sample(Box(160 + jolt, 120, 320, 240), (320, 240))) for jolt in (0, 0, 90)]
+    assert list(alone("agile").run(frames, box))[-1].estimate.box.iou(box.shifted(-90, 0)) > 0.8
+
+
+@pytest.mark.parametrize(("slope", "signed"), [((2, 0), 0), ((-2, 0), 9), ((1, 2), 3), ((1, -2), 15)])
+def test_fhog_of_a_ramp_by_hand(slope, signed):
+    """One orientation has all the energy, so each of its four normalised values is clipped to 0.2."""
+    y, x = np.mgrid[:32, :32]
+    cell = fhog(np.dstack([100 + slope[0] * x + slope[1] * y] * 3).astype(np.uint8))[4, 4]
+    expected = np.zeros(27)
+    expected[[signed, 18 + signed % 9]] = 0.5 * 4 * 0.2
+    assert cell[:27] == pytest.approx(expected)
+    assert cell[28:] == pytest.approx([0.2357 * 0.2] * 4)
+
+
+@pytest.mark.parametrize("shape", [(6, 8), (5, 7)])
+def test_the_gaussian_kernel_equals_its_definition(shape):
+    x, z = np.random.default_rng(0).random((2, *shape, 3), np.float32)
+    distances = [((x - np.roll(z, (-r, -c), (0, 1))) ** 2).mean() for r, c in np.ndindex(shape)]
+    kernel = np.fft.irfft2(gaussian_kernel(spectrum(x), spectrum(z), shape), shape)
+    assert kernel.ravel() == pytest.approx(np.exp(-np.array(distances) / KERNEL_SIGMA**2), abs=1e-4)
+
+
+def test_spatial_correlation_equals_its_definition():
+    rng = np.random.default_rng(0)
+    features, weights = rng.random((10, 11, 32), np.float32), rng.random((8, 8, 32), np.float32)
+    expected = [(features[r : r + 8, c : c + 8] * weights).sum() for r, c in np.ndindex(3, 4)]
+    assert correlate(features, weights).ravel() == pytest.approx(expected, rel=1e-4)
+
+
+def test_haar_features_are_weighted_means():
+    image, box = np.zeros((60, 60, 3), np.uint8), Box(20, 20, 20, 20)
+    image[:, 30:] = 100
+    halves = HaarFeatures.of(box, [[(Box(0, 0, 0.5, 1), -1), (Box(0.5, 0, 0.5, 1), 1)]])
+    shifts = Shifts.of(np.array([(0, 0), (1, 0), (5, 3)]))
+    assert halves.measure(Frame(image), box, shifts)[0] == pytest.approx([100, 90, 50])
+
+
+def test_struck_keeps_its_budget_and_its_constraints():
+    (frames, truth), tracker = drifting(60), alone("struck").tracker
+    state = tracker.start(frames[0], truth[0])
+    for frame in frames[1:]:
+        state = tracker.learn(tracker.locate(state, frame), frame)
+    supports = state.svm.supports
+    used = supports.pattern != FREE
+    assert 10 < used.sum() <= BUDGET
+    assert ((supports.beta[used] > 0) == (supports.sample[used] == 0)).all()
+    assert np.bincount(supports.pattern[used], supports.beta[used]) == pytest.approx(0, abs=1e-6)
+
+
+def test_nano_names_the_files_that_it_needs(tmp_path):
+    with pytest.raises(InputError, match="nano_weights"):
+        make_tracker(make_config({"tracker": "nano", "nano_weights": tmp_path}))
+
+
+def test_nano_follows_a_moving_patch():
+    if "PTAV_NANO_WEIGHTS" not in os.environ:
+        pytest.skip("set PTAV_NANO_WEIGHTS to a folder with NanoTrack's weights")
+    frames, truth = drifting(40)
+    config = make_config({"tracker": "nano", "verifier": "none", "nano_weights": os.environ["PTAV_NANO_WEIGHTS"]})
+    assert list(Pipeline(config).run(frames, truth[0]))[-1].estimate.box.iou(truth[-1]) > 0.6
+
+
+def test_it_compiles_where_no_cache_can_be_written():
+    code = (
+        "import numba.core.caching as c\n"
+        "for kind in vars(c).values():\n"
+        "    if hasattr(kind, 'ensure_cache_path'): kind.ensure_cache_path = lambda self: open('/')\n"
+        "import numpy\n"
+        "from ptav_ros.trackers.correlation import peak\n"
+        "print(peak(numpy.eye(3))[2], peak.stats.cache_path)"
+    )
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).split() == ["1.0", "None"]
