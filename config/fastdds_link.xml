@@ -1,6 +1,7 @@
 <?xml version="1.0" encoding="UTF-8"?>
-<!-- For a robot and a ground station on a lossy link. Each datagram fits one packet, so a lost packet costs only
-     itself, and the verifier's two topics ask for what is missing within milliseconds instead of seconds. -->
+<!-- For a robot and a ground station on a lossy link; `side:=robot` and `side:=station` use it. Each datagram fits
+     one packet, so a lost packet costs only itself, and it is asked for again within milliseconds, not seconds.
+     Before Fast DDS 3 (ROS 2 Kilted), heartbeat_period is spelled heartbeatPeriod. -->
 <profiles xmlns="http://www.eprosima.com">
   <transport_descriptors>
     <transport_descriptor>
@@ -11,6 +12,7 @@
     <transport_descriptor>
       <transport_id>network</transport_id>
       <type>UDPv4</type>
+      <maxMessageSize>1400</maxMessageSize>
     </transport_descriptor>
   </transport_descriptors>
   <participant profile_name="ptav" is_default_profile="true">
@@ -22,4 +24,9 @@
       </userTransports>
     </rtps>
   </participant>
+  <data_writer profile_name="prompt" is_default_profile="true">
+    <times>
+      <heartbeat_period><sec>0</sec><nanosec>30000000</nanosec></heartbeat_period>
+    </times>
+  </data_writer>
 </profiles>

@@ -49,7 +49,7 @@ def test_an_erased_target_is_lost_and_never_tracked(name):
 @pytest.mark.parametrize("name", NAMES)
 def test_a_state_is_never_changed(name):
     def contents(state):
-        return pickle.dumps([value for key, value in vars(state).items() if key != "thumbnail"])
+        return pickle.dumps([value for key, value in vars(state).items() if key != "frame"])
 
     (frames, truth), tracker = drifting(3), alone(name).tracker
     state = tracker.start(frames[0], truth[0])

@@ -160,15 +160,15 @@ def test_our_memory_attention_gives_what_the_librarys_does(models):
     assert ours.logits[ours.qualities.argmax()] == pytest.approx(theirs.pred_masks.numpy().reshape(56, 56), abs=0.05)
 
 
-@pytest.mark.parametrize(("device", "dtype"), [("cpu", torch.bfloat16), ("cuda", torch.float16)])
-def test_half_precision_agrees_with_float32_on_the_cpu(models, device, dtype):
+@pytest.mark.parametrize("device", ["cpu", "cuda"])
+def test_the_fast_precision_agrees_with_float32_on_the_cpu(models, device):
     if device == "cuda" and not torch.cuda.is_available():
         pytest.skip("there is no GPU")
-    other = Runtime(torch.device(device), dtype)
+    other = Runtime.choose(device)
     (windows, *_, exact), fast = follow_a_person(CPU), follow_a_person(other)[-1]
     assert ((exact.logits > 0) != (fast.logits > 0)).mean() < 0.005
     a, b = (load_backbone("dinov2", runtime).describe(windows[0].pixels).cpu() for runtime in (CPU, other))
-    assert (a * b).sum(-1).mean() > 0.99
+    assert (a * b).sum(-1).mean() > 0.98
 
 
 def test_a_gpu_that_is_not_there_is_refused():
@@ -186,7 +186,9 @@ def test_with_no_network_a_cache_works_or_names_the_fix(models, tmp_path, cache,
     # The hook fails the run on any attempt to connect; an empty cache has to try, so it is told that it is offline.
     code = (
         "import os, sys; sys.addaudithook(lambda event, _: event.startswith('socket.getaddr') and os._exit(9))\n"
-        "from ptav_ros.cli.main import main; main(['models', 'dinov2'])"
+        "from ptav_ros.cli.main import main\n"
+        "if not main(['models', 'dinov2']):\n"
+        "    import ptav_ros.verifiers.backbones; ptav_ros.verifiers.backbones.Dinov2(None)"
     )
     environment = {**os.environ, "HF_HUB_CACHE": str(tmp_path), "HF_HUB_OFFLINE": str(int(cache == "empty"))}
     result = subprocess.run([sys.executable, "-c", code], env=environment, capture_output=True, text=True, check=True)

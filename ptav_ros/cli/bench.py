@@ -5,6 +5,7 @@ from __future__ import annotations
 import argparse
 import os
 from pathlib import Path
+from types import ModuleType
 from typing import TYPE_CHECKING
 
 from ptav_ros.cli import options
@@ -25,7 +26,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         bench.set_defaults(bench=globals()[f"_{name}"])
         if name != "ablations":
             options.add_config(bench)
-        if name in ("peers", "live", "ablations"):
+        if name in ("peers", "live", "link", "ablations"):
             options.add_dataset(bench)
         return bench
 
@@ -36,6 +37,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     peers.add_argument("--out", type=Path, default=Path("results/peers"), metavar="FOLDER")
     add("live", "play annotated sequences through the real nodes at camera pace")
+    add("link", "the same, with the verifier across a slow, lossy link between two network namespaces")
     soak = add("soak", "watch the nodes' memory and speed over a long run")
     soak.add_argument("--frames", type=options.bounded(int, 1, 1e9), default=100_000)
     ablations = add("ablations", "regenerate the ablation tables")
@@ -54,7 +56,7 @@ def _show(table: Table, heading: str, caption: str | None = None) -> None:
     print(*[f"{caption}\n"] * bool(caption), markdown(table, heading), sep="\n", end="\n\n", flush=True)
 
 
-def _node_benchmarks():  # type: ignore[no-untyped-def]
+def _node_benchmarks() -> ModuleType:
     from ptav_ros.nodes.supervisor import require_ros
 
     require_ros()
@@ -103,6 +105,15 @@ def _live(arguments: argparse.Namespace) -> None:
 
     sequences = find_sequences(arguments.dataset, arguments.only)
     _show(by_sequence(_node_benchmarks().live(options.config_of(arguments), sequences)), "sequence")
+
+
+def _link(arguments: argparse.Namespace) -> None:
+    from ptav_ros.evaluation.datasets import find_sequences
+
+    _node_benchmarks()
+    from ptav_ros.nodes.link_benchmark import link
+
+    _show(link(options.config_of(arguments), find_sequences(arguments.dataset, arguments.only)), "run", link.__doc__)
 
 
 def _soak(arguments: argparse.Namespace) -> int:

@@ -46,7 +46,7 @@ def run(arguments: argparse.Namespace) -> None:
 
     def results() -> Iterator[Result]:
         with VideoWriter(arguments.video, source.fps) as video:
-            for row in tqdm(rows, total=source.count, unit="frame", disable=None):
+            for row in tqdm(rows, total=source.length, unit="frame", disable=None):
                 if arguments.video:
                     video.write(annotate(row.frame.bgr(), row.estimate))
                 states[row.estimate.state.name] += 1

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -18,7 +19,7 @@ from ptav_ros.box import Box
 from ptav_ros.config import TRACKERS, Config
 from ptav_ros.evaluation.report import Table
 from ptav_ros.frame import Frame, resample
-from ptav_ros.loop.messages import Request, Row
+from ptav_ros.loop.messages import Feedback, Request, Row
 from ptav_ros.loop.offline import live_rows
 from ptav_ros.loop.tracking import TrackingSide
 from ptav_ros.loop.verifying import VerifyingSide
@@ -103,7 +104,7 @@ def verifiers(config: Config) -> Table:
     """Milliseconds a request on the built-in scene, with its occlusion, look-alike and search."""
 
     class Timed(VerifyingSide):
-        def answer(self, request: Request):  # type: ignore[no-untyped-def]
+        def answer(self, request: Request) -> Feedback:
             started, feedback = time.perf_counter(), super().answer(request)
             times.append(1000 * (time.perf_counter() - started))
             return feedback
@@ -121,7 +122,7 @@ def verifiers(config: Config) -> Table:
         list(
             live_rows(TrackingSide(pipeline.tracker, config.loop), Timed(pipeline.verifier), frames, box, scene.FPS / 3)
         )
-        figures = {"mean": np.mean(times[1:]), "median": np.median(times[1:]), "worst": max(times[1:])}
+        figures = {"mean": statistics.mean(times[1:]), "median": statistics.median(times[1:]), "worst": max(times[1:])}
         table[f"{name} on {pipeline.verifier.device}"] = {**figures, "new target": times[0], "loading": loading}
     return table
 

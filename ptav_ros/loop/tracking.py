@@ -33,7 +33,9 @@ def _log_odds(chance: float) -> float:
 
 def joint_confidence(verifier: float, tracker: float) -> float:
     """The chance that a box is on the target, from the verifier's last confidence and the tracker's present one."""
-    return 1 / (1 + math.exp(-_log_odds(verifier) - 0.35 * _log_odds(tracker)))
+    # However sure the verifier was a moment ago, it cannot vouch for a box that the tracker doubts now.
+    earlier = verifier if tracker >= LIKELY else min(verifier, 0.9)
+    return 1 / (1 + math.exp(-_log_odds(earlier) - 0.35 * _log_odds(tracker)))
 
 
 class TrackingSide:

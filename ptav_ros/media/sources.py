@@ -22,7 +22,7 @@ DEFAULT_FPS = 30.0
 class Source(NamedTuple):
     frames: Callable[[], Iterator[Frame]]
     fps: float
-    count: int | None  # as the container states it
+    length: int | None  # in frames, as the container states it
     live: bool = False  # frames come at their own pace
 
 

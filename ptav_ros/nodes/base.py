@@ -55,7 +55,7 @@ class BaseNode(Node):
                 self.declare_parameter(name, value, _descriptor(SETTINGS[name]), ignore_override=True)
         return config
 
-    def every(self, seconds: float, callback: Callable[[], None]) -> Any:
+    def every(self, seconds: float, callback: Callable[[], object]) -> Any:
         """A timer that runs whether or not simulated time does."""
         return self.create_timer(seconds, callback, clock=self._steady)
 

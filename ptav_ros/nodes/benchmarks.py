@@ -101,7 +101,7 @@ def soak(config: Config, frames: int) -> Table:
             driver.await_verifier()
         pids = {f"{name} MB": process.pid for name, process in driver.supervisor.processes.items()}
         samples = [
-            [*map(resident_megabytes, pids.values()), np.median(latencies)]
+            [*map(resident_megabytes, pids.values()), float(np.median(latencies))]
             for latencies in _soak_rounds(driver, frames)
         ]
     fifth = max(1, len(samples) // 5)

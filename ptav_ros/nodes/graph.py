@@ -98,11 +98,19 @@ def plan(arguments: Mapping[str, str], folder: Path) -> Graph:
     resolved.write_text(json.dumps({"/**": {"ros__parameters": flatten(config)}}, ensure_ascii=False), encoding="utf-8")
     defaults = dict(ALLOCATOR)
     if "FASTDDS_DEFAULT_PROFILES_FILE" not in os.environ and not _confined():
-        defaults[PROFILE] = str(
-            share_folder() / "config" / ("fastdds.xml" if config.side == "both" else "fastdds_link.xml")
-        )
+        defaults[PROFILE] = str(_profile(config, folder))
     environment = {name: value for name, value in defaults.items() if name not in os.environ}
     return Graph(config, nodes, namespace, resolved, {**environment, RUN_FOLDER: str(folder)})
+
+
+def _profile(config: Config, folder: Path) -> Path:
+    if config.side == "both":
+        return share_folder() / "config/fastdds.xml"
+    text = (share_folder() / "config/fastdds_link.xml").read_text(encoding="utf-8")
+    if os.environ.get("ROS_DISTRO") in ("humble", "iron", "jazzy"):
+        text = text.replace("heartbeat_period", "heartbeatPeriod")
+    (folder / "fastdds.xml").write_text(text, encoding="utf-8")
+    return folder / "fastdds.xml"
 
 
 def _confined() -> bool:

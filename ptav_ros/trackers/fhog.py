@@ -19,7 +19,7 @@ _EDGES = tuple(_f(np.tan(np.pi * (k + 0.5) / 9)) for k in range(4))
 def _gradients(image: np.ndarray, magnitudes: np.ndarray, bins: np.ndarray) -> None:
     """Each pixel's gradient in its strongest colour channel. The edge rows and columns are left to the caller."""
     height, width = magnitudes.shape
-    flat, magnitude, orientation = image.reshape(-1), magnitudes.reshape(-1), bins.reshape(-1)
+    flat = image.reshape(-1)
     planes = np.empty((3, height * width), np.float32)
     blue, green, red = planes[0], planes[1], planes[2]
     for i in range(height * width):
@@ -36,7 +36,7 @@ def _gradients(image: np.ndarray, magnitudes: np.ndarray, bins: np.ndarray) -> N
             gx[i] = dx if stronger else gx[i]
             gy[i] = dy if stronger else gy[i]
             best[i] = max(energy, best[i])
-    magnitude, orientation = magnitude[width:], orientation[width:]
+    magnitude, orientation = magnitudes.reshape(-1)[width:], bins.reshape(-1)[width:]
     for i in range(count):
         ax, ay = abs(gx[i]), abs(gy[i])
         k = np.int32(ay > _EDGES[0] * ax) + np.int32(ay > _EDGES[1] * ax)

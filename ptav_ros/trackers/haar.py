@@ -12,7 +12,7 @@ from ptav_ros.box import Box
 from ptav_ros.compiled import compiled
 from ptav_ros.frame import Frame
 
-SMALLEST, LARGEST = 20, 100  # A target is resized into this range, and the search radius with it.
+SMALLEST, LARGEST = 30, 40  # A target is resized into this range, and the search radius with it.
 
 
 class Shifts(NamedTuple):

@@ -79,9 +79,9 @@ class Staple(Tracker[StapleState]):
         width, height = max(1, round(target.w)), max(1, round(target.h))
         means = cv2.blur(state.colours.likelihood(window.pixels), (width, height))
         shifts = Box.around(target.cx + (1 - width % 2) / 2, target.cy + (1 - height % 2) / 2, side, side)
-        dx, dy, height = peak(merge(template, resample(means, shifts, (side, side))))
+        dx, dy, score = peak(merge(template, resample(means, shifts, (side, side))))
         box = window.outward(target.shifted(dx, dy)).confined(frame.bounds)
-        confidence = confidence_of(height, DOUBTFUL_PEAK)
+        confidence = confidence_of(score, DOUBTFUL_PEAK)
         return replace(state, box=state.scale.resize(frame, box), confidence=confidence)
 
     def learn(self, state: StapleState, frame: Frame) -> StapleState:

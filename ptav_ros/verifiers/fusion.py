@@ -65,6 +65,7 @@ class Fusion(Verifier):
         step = self._catch_up(request)
         close_up = request.windows[0].pixels.shape[0] == SIDE
         here = self._look(request.windows[0], request.box, request.bounds) if close_up else None
+        here = here and self._unmerged(here, request.box)
         evidence = self._evidence(here, request.box)
         held = evidence > HOLD if not self._misses else evidence > REGAIN and (self._pointed or self._unbroken > 0)
         trusted = bool(
@@ -96,6 +97,13 @@ class Fusion(Verifier):
         found = self._masks.find(window, expected, bounds, by_memory)
         return self._recogniser.judge(found, self._time) if found and found.presence > ABSENT else None
 
+    def _unmerged(self, here: Candidate, expected: Box) -> Candidate:
+        """A mask that has just grown may have merged with something. Then its old extent looks more right."""
+        grown = not self._misses and self._size.change(here.sighting.outline.area) > 0.1
+        if grown and (part := self._masks.cut(here.sighting, expected)):
+            return max(here, self._recogniser.judge(part, self._time), key=lambda candidate: candidate.likeness)
+        return here
+
     def _evidence(self, candidate: Candidate | None, expected: Box) -> float:
         if candidate is None:
             return -20.0
@@ -124,7 +132,7 @@ class Fusion(Verifier):
         if other and here:
             a, b = other.sighting.outline.box, here.sighting.outline.box
             other = other if a.clipped(b).area <= 0.1 * min(a.area, b.area) else None
-        if other and sure and other.likeness < sure.likeness:
+        if other and sure and other.likeness < sure.likeness + OUTRANK:
             self._recogniser.shun(other)
         return None if sure else other
 

@@ -18,9 +18,9 @@ VIEWS, LOOK_ALIKES = 40, 30
 VIEW_SPACING = 0.4  # seconds
 #: A view vouches for others only once it is this old, so that a slow slide onto something else cannot confirm itself.
 VIEW_DELAY = 0.8
-STRANGER = np.array([0.7, 0.6, 0.65])  # similarities that any object of the target's kind reaches
-# Log odds, by logistic regression on the log distances to the nearest view and to the nearest look-alike.
-VIEW_WEIGHTS, LOOK_ALIKE_WEIGHTS, BIAS = np.array([2.0, 2.0, 1.9]), np.array([2.0, 0.0, 1.9]), -3.8
+STRANGER = np.array([0.7, 0.7, 0.65])  # similarities that any object of the target's kind reaches
+# Log odds, by logistic regression on how much nearer the nearest view is than the nearest look-alike.
+WEIGHTS, BIAS = np.array([2.0, 2.0, 1.9]), -1.5
 OTHER_COLOURS = 0.6
 
 
@@ -75,6 +75,6 @@ class Gallery:
             [self._first, *(view for at, view in self._views if time - at > VIEW_DELAY - 0.01)]
         )
         other = np.maximum(appearance.similarities(list(self.look_alikes)), STRANGER)
-        odds = LOOK_ALIKE_WEIGHTS @ np.log(1.01 - other) - VIEW_WEIGHTS @ np.log(1.01 - own) + BIAS
+        odds = WEIGHTS @ np.log((1.01 - other) / (1.01 - own)) + BIAS
         # Deep features hardly tell one person from another, so plainly different colours count against on their own.
         return float(odds - 10 * max(0.0, OTHER_COLOURS - own[2]))

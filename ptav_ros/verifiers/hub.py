@@ -23,13 +23,15 @@ FILES = ("config.json", "model.safetensors")
 
 def model_folder(name: str) -> Path:
     """The cached folder of a model, downloaded first if need be."""
-    from huggingface_hub import constants, hf_hub_download
+    from huggingface_hub import constants, hf_hub_download, try_to_load_from_cache
     from safetensors import SafetensorError, safe_open
 
     repository, revision = MODELS[name]
     try:
-        # With a commit as the revision, a cached file is returned without asking the hub.
-        _, weights = (Path(hf_hub_download(repository, file, revision=revision)) for file in FILES)
+        _, weights = (
+            Path(try_to_load_from_cache(repository, file, revision=revision) or hf_hub_download(repository, file, revision=revision))
+            for file in FILES
+        )
     except Exception as error:  # The hub's client raises its HTTP library's errors as well as its own.
         raise InputError(
             f"{repository} is not in {constants.HF_HUB_CACHE} and could not be downloaded ({type(error).__name__}). "

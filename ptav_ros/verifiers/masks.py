@@ -11,9 +11,9 @@ from ptav_ros.box import Box
 from ptav_ros.errors import InputError
 from ptav_ros.frame import Window
 from ptav_ros.verifiers.outline import Outline, ellipse, trace
-from ptav_ros.verifiers.segmenter import SIDE, Features, Masks, Memory, Segmenter
+from ptav_ros.verifiers.segmenter import CLICK_SIDE, SIDE, Features, Masks, Memory, Segmenter
 
-CONTEXT = 3.7
+CONTEXT = 3.5
 OLDER_MEMORIES = 3
 MEMORY_SPACING = 0.3  # seconds
 AGREEMENT_WEIGHT = 0.3
@@ -82,6 +82,18 @@ class MaskTrack:
         found = [self._calibrated(sighting) for sighting in _sightings(window, features, masks, bounds)]
         return max(found, key=lambda s: s.quality + AGREEMENT_WEIGHT * s.box.iou(expected), default=None)
 
+    def cut(self, sighting: Sighting, expected: Box) -> Sighting | None:
+        """The part of a mask that is in `expected`, if it spills well over."""
+        whole = sighting.outline
+        part = (
+            trace(whole.mask - 0.5, whole.window, expected.scaled(1.1)) if sighting.box.iou(expected) < 0.75 else None
+        )
+        return (
+            self._calibrated(sighting._replace(outline=part))
+            if part and part.box.area < 0.85 * whole.box.area
+            else None
+        )
+
     def _calibrated(self, sighting: Sighting) -> Sighting:
         tight = sighting.outline.box
         drawn = self._drawn.mapped(self.first_outline.box, tight)
@@ -90,18 +102,18 @@ class MaskTrack:
 
 
 def pick(segmenter: Segmenter, image: Window, x: float, y: float) -> Box:
-    """The whole object under a point: the largest good mask that ends inside its window, at three zooms."""
+    """The whole object under a point: the largest good mask that ends inside its window, at two zooms."""
     click, found = Box(x, y, 0, 0), []
-    for zoom in (1.0, 0.45, 0.2):
+    for zoom in (1.0, 0.35):
         side = zoom * max(image.region.w, image.region.h)
-        window = image.window(click.resized(side, side), (SIDE, SIDE))
+        window = image.window(click.resized(side, side), (CLICK_SIDE, CLICK_SIDE))
         features = segmenter.encode(window.pixels)
-        masks = segmenter.prompt_point(features, SIDE / 2, SIDE / 2)
+        masks = segmenter.prompt_centre(features)
         for sighting in _sightings(window, features, masks, image.region):
-            box, bounded = sighting.box, sighting.box.share_in(window.region.scaled(0.96)) == 1
+            box, bounded = sighting.box, sighting.box.share_in(window.region.scaled(0.96)) > 0.999
             if bounded and box.w < 0.9 * image.region.w and click.resized(1, 1).share_in(box) > 0:
                 found.append(sighting)
     if not found:
         raise InputError("no object stands out under the click: drag a box instead")
-    good = 0.85 * max(sighting.quality for sighting in found)
+    good = 0.7 * max(sighting.quality for sighting in found)
     return max((sighting.box for sighting in found if sighting.quality >= good), key=lambda box: box.area)

@@ -19,7 +19,7 @@ from ptav_ros.verifiers.runtime import Runtime, attend
 
 SIDE = 224  # Hiera's 14 x 14 attention window then fits its third stage with no padding.
 GRID = SIDE // 16
-MASK_SIDE = SIDE // 4
+CLICK_SIDE = 672  # A single point says little, and needs a sharper view than a box or a memory does.
 MAX_MEMORIES = 7
 
 
@@ -31,7 +31,7 @@ class Features(NamedTuple):
 class Masks(NamedTuple):
     """The decoder's candidates for one window."""
 
-    logits: np.ndarray  # candidates x MASK_SIDE x MASK_SIDE
+    logits: np.ndarray  # candidates x height x width, at a quarter of the window's resolution
     qualities: np.ndarray  # each candidate's predicted overlap with the object
     presence: float  # the logit of the object being in the window
     tokens: Tensor
@@ -65,12 +65,21 @@ class _WindowAttention(nn.Module):
         return self.proj(attend(query, key, value, self.scale).transpose(1, 2).reshape(windows, side, side, -1))
 
 
+def _as_linear(first: Any, *later: Any) -> nn.Linear:
+    """Consecutive 1 x 1 convolutions as one linear layer."""
+    weight, bias = first.weight.flatten(1), first.bias
+    for conv in later:
+        weight, bias = conv.weight.flatten(1) @ weight, conv.weight.flatten(1) @ bias + conv.bias
+    layer = nn.Linear(weight.shape[1], len(weight))
+    layer.load_state_dict({"weight": weight, "bias": bias})
+    return layer
+
+
 def load_sam() -> Any:
     """The library's model, set up for our window size."""
     from transformers import Sam2VideoModel
 
     model = load_pretrained(Sam2VideoModel, "sam2")
-    model.prompt_encoder.image_embedding_size = (GRID, GRID)
     model.prompt_encoder.input_image_size = SIDE
     return model
 
@@ -83,7 +92,18 @@ class Segmenter:
         self._fold_positions(model)
         for block in model.vision_encoder.backbone.blocks:
             block.attn = _WindowAttention(block.attn)
-        self.model = runtime.prepare(model)
+        convs, decoder = model.vision_encoder.neck.convs, model.mask_decoder
+        levels = (convs[3], decoder.conv_s0), (convs[2], decoder.conv_s1), (convs[1],), (convs[0],)
+        self._neck = runtime.prepare(nn.ModuleList(_as_linear(*level) for level in levels))
+        self.model = runtime.place(model)
+        runtime.prepare(nn.ModuleList([model.vision_encoder, model.memory_attention]), self._rehearse)
+        runtime.prepare(model)
+
+    def _rehearse(self, pixels: np.ndarray) -> None:
+        features = self.encode(pixels)
+        token = self.prompt_box(features, Box(90, 50, 44, 124)).tokens[0]
+        mask = np.pad(np.ones((124, 44), np.float32), ((50, 50), (90, 90)))
+        self.follow(features, self.remember(features, mask, token), [])
 
     def _fold_positions(self, model: Any) -> None:
         """Work out, once and in float32, every position code that depends only on the window size."""
@@ -96,10 +116,14 @@ class Segmenter:
         def sine(encoder: Any) -> Tensor:
             return encoder((1, 1, GRID, GRID), torch.device("cpu"), torch.float32)[0].flatten(1).T
 
-        self._patch_places = model.vision_encoder.backbone._get_pos_embed((MASK_SIDE, MASK_SIDE)).to(device, dtype)
+        trunk = model.vision_encoder.backbone
+        self._patch_places, self._decoder_places = {}, {}
+        for side in (CLICK_SIDE, SIDE):
+            model.prompt_encoder.image_embedding_size = (side // 16, side // 16)
+            self._patch_places[side] = trunk._get_pos_embed((side // 4, side // 4)).contiguous().to(device, dtype)
+            self._decoder_places[side // 16] = model.get_image_wide_positional_embeddings().to(device, dtype)
         self._query_places = (0.1 * sine(model.vision_encoder.neck.position_encoding)).to(device, dtype)
         self._memory_places = sine(model.memory_encoder.position_encoding).to(device, dtype)
-        self._decoder_places = model.get_image_wide_positional_embeddings().to(device, dtype)
         # A key is linear in its age code, so each age's share of the keys can be added to a stored memory's.
         ages = model.memory_temporal_positional_encoding.flatten(1)
         shares = torch.stack([ages @ layer.cross_attn_image.k_proj.weight.T for layer in model.memory_attention.layers])
@@ -115,19 +139,16 @@ class Segmenter:
 
     @torch.inference_mode()
     def encode(self, pixels: np.ndarray) -> Features:
-        trunk, decoder = self.model.vision_encoder.backbone, self.model.mask_decoder
-        x = trunk.patch_embed.projection(self.runtime.image(pixels)).permute(0, 2, 3, 1).contiguous()
-        x += self._patch_places
-        stages = []
+        trunk = self.model.vision_encoder.backbone
+        image = self.runtime.image(pixels).contiguous(memory_format=torch.channels_last)
+        x = trunk.patch_embed.projection(image).permute(0, 2, 3, 1) + self._patch_places[len(pixels)]
+        levels: list[Tensor] = []
         for index, block in enumerate(trunk.blocks):
             x = block(x)
             if index in trunk.stage_ends:
-                stages.append(x.permute(0, 3, 1, 2))
-        top, coarse, middle, fine = (
-            conv(x) for conv, x in zip(self.model.vision_encoder.neck.convs, stages[::-1], strict=True)
-        )
-        coarse = coarse + nn.functional.interpolate(top, scale_factor=2.0)
-        return Features([decoder.conv_s0(fine), decoder.conv_s1(middle)], coarse)
+                levels.append(self._neck[len(levels)](x).permute(0, 3, 1, 2))
+        fine, middle, coarse, top = levels
+        return Features([fine, middle], coarse + nn.functional.interpolate(top, scale_factor=2.0))
 
     @torch.inference_mode()
     def prompt_box(self, features: Features, box: Box) -> Masks:
@@ -135,8 +156,9 @@ class Segmenter:
         return self._prompt(features, [[box.x, box.y], [box.right, box.bottom]], [2, 3])
 
     @torch.inference_mode()
-    def prompt_point(self, features: Features, x: float, y: float) -> Masks:
-        return self._prompt(features, [[x, y]], [1])
+    def prompt_centre(self, features: Features) -> Masks:
+        """What lies under the window's centre."""
+        return self._prompt(features, [[SIDE / 2, SIDE / 2]], [1])
 
     def _prompt(self, features: Features, points: list[list[float]], labels: list[int]) -> Masks:
         embedding = features.coarse + self.model.no_memory_embedding.view(1, -1, 1, 1)
@@ -171,9 +193,9 @@ class Segmenter:
         )
         logits, qualities, tokens, presence = self.model.mask_decoder(
             image_embeddings=embedding,
-            image_positional_embeddings=self._decoder_places,
+            image_positional_embeddings=self._decoder_places[embedding.shape[-1]],
             sparse_prompt_embeddings=sparse,
-            dense_prompt_embeddings=dense,
+            dense_prompt_embeddings=dense[..., :1, :1],
             multimask_output=True,
             high_resolution_features=features.fine,
         )

@@ -37,7 +37,8 @@ def contrastive_loss(a: Tensor, b: Tensor, same: Tensor) -> Tensor:
 def cut_examples(frames: Iterable[Frame], truth: np.ndarray, side: int) -> list[Example]:
     """Windows from all along a sequence. Only the first is centred on the target, as a template is."""
     rng, usable = np.random.default_rng(0), np.flatnonzero(np.nan_to_num(truth[:, 2:]).min(1) >= MIN_SIDE)
-    chosen, examples = set(usable[np.linspace(0, len(usable) - 1, EXAMPLES).astype(int)].tolist()), []
+    chosen = set(usable[np.linspace(0, len(usable) - 1, EXAMPLES).astype(int)].tolist())
+    examples: list[Example] = []
     for number, frame in enumerate(frames):
         if number in chosen:
             box = Box(*truth[number].tolist())
@@ -71,7 +72,7 @@ def train(backbone: Backbone, sequences: Sequence[list[Example]], steps: int) ->
     ]
     optimiser = torch.optim.Adam(groups)
     for _ in trange(steps, unit="step", disable=None):
-        examples = sequences[rng.integers(len(sequences))]
+        examples = sequences[int(rng.integers(len(sequences)))]
         anchor, other = (examples[i] for i in rng.integers(len(examples), size=2))
         other = occlude(other, rng) if rng.random() < OCCLUDED_SHARE else other
         boxes = [box for box in ring_boxes(other.box) if not 0.5 <= box.iou(other.box) <= 0.7]

@@ -79,5 +79,6 @@ def load_backbone(name: str, runtime: Runtime, weights: str = "") -> Backbone:
     """Ready for inference."""
     backbone = open_backbone(name, weights, runtime)
     attention, backbone.attention = backbone.attention, None  # It works on pooled features, which stay in float32.
-    runtime.prepare(backbone).attention = attention and attention.to(runtime.device).requires_grad_(False)
+    runtime.prepare(backbone, backbone.describe)
+    backbone.attention = attention and attention.to(runtime.device).requires_grad_(False)
     return backbone

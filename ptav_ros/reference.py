@@ -1,0 +1,42 @@
+"""The parameter reference: `python -m ptav_ros.reference > docs/parameters.md`."""
+
+from __future__ import annotations
+
+import itertools
+
+from ptav_ros.config import ROS_NAME_FORM
+from ptav_ros.settings import SETTINGS
+
+INTRODUCTION = """\
+# Parameters
+
+<!-- Generated from ptav_ros/config.py: python -m ptav_ros.reference > docs/parameters.md -->
+
+Each name works as `NAME:=VALUE` for `ros2 launch` and `ptav up`, as `--set NAME=VALUE` for the offline commands, and
+in a parameter file. A launch also takes `namespace` and `params_file`; arguments override the file. Parameters are
+read at start. An unknown name or a value out of range is refused with the valid ones.
+
+A parameter file is a ROS one, like [paper.yaml](../config/paper.yaml), or plain YAML with the same names, of at most
+1 MiB. All the nodes share one set of values, whichever node's name they stand under.
+"""
+
+
+def reference() -> str:
+    lines = [INTRODUCTION]
+    for group, settings in itertools.groupby(SETTINGS.values(), lambda setting: setting.name.rpartition(".")[0]):
+        lines += [
+            f"## {group.capitalize() or 'General'}",
+            "",
+            "| Name | Default | Takes | Meaning |",
+            "|---|---|---|---|",
+        ]
+        for setting in settings:
+            default = f"`{str(setting.default).lower()}`" if setting.default != "" else ""
+            allowed = "a ROS name" if setting.form == ROS_NAME_FORM else setting.allowed.replace("a number from ", "")
+            lines.append(f"| `{setting.name}` | {default} | {allowed or 'text'} | {setting.description} |")
+        lines.append("")
+    return "\n".join(lines)
+
+
+if __name__ == "__main__":
+    print(reference(), end="")

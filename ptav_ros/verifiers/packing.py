@@ -1,0 +1,56 @@
+"""Faster forms of a network's linear layers on a CPU."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+import torch
+from torch import Tensor, nn
+
+from ptav_ros.verifiers.quantised import QuantisedLinear
+
+#: Smaller layers cost little, and include the heads whose precision matters most.
+QUANTISED_FROM = 96 * 288
+
+
+class PackedLinear(nn.Module):
+    """A linear layer with its weights laid out once for oneDNN: twice as fast as `nn.Linear` in float32."""
+
+    def __init__(self, layer: nn.Linear) -> None:
+        super().__init__()
+        self.packed = torch.ops.mkldnn._reorder_linear_weight(layer.weight.detach(), 256)
+        self.bias, self.gelu = layer.bias, False
+
+    def forward(self, x: Tensor) -> Tensor:
+        after = ("gelu", [], "none") if self.gelu else ("none", [], "")
+        return torch.ops.mkldnn._linear_pointwise(x, self.packed, self.bias, *after)
+
+
+def _input_peaks(layers: list[nn.Linear], rehearse: Callable[[], object]) -> dict[nn.Module, Tensor]:
+    peaks: dict[nn.Module, Tensor] = {}
+
+    def record(layer: nn.Module, inputs: tuple[Tensor]) -> None:
+        seen = inputs[0].flatten(0, -2).abs().amax(0).float()
+        peaks[layer] = torch.maximum(peaks.get(layer, seen), seen)
+
+    hooks = [layer.register_forward_pre_hook(record) for layer in layers]
+    rehearse()
+    for hook in hooks:
+        hook.remove()
+    return peaks
+
+
+def pack(module: nn.Module, rehearse: Callable[[], object] | None) -> None:
+    """Replace the linear layers. The large ones that `rehearse` runs on a typical input become 8-bit."""
+    large = [m for m in module.modules() if isinstance(m, nn.Linear) and m.weight.numel() >= QUANTISED_FROM]
+    peaks = _input_peaks(large, rehearse) if rehearse else {}
+    for parent in list(module.modules()):
+        for name, child in parent.named_children():
+            if isinstance(child, nn.Linear):
+                setattr(parent, name, QuantisedLinear(child, peaks[child]) if child in peaks else PackedLinear(child))
+        # Hiera's and DINOv2's two-layer MLPs have their GELU folded in.
+        for layer, activation in (("proj_in", "activation"), ("fc1", "activation_fn")):
+            gelu = type(getattr(parent, activation, None)).__name__ == "GELUActivation"
+            if gelu and hasattr(parent, layer) and not len(getattr(parent, "layers", ())):
+                getattr(parent, layer).gelu = True
+                setattr(parent, activation, nn.Identity())
