@@ -1,6 +1,6 @@
 <?xml version="1.0" encoding="UTF-8"?>
 <!-- Fast DDS with shared memory large enough for camera frames. The camera driver needs it most:
-     export FASTRTPS_DEFAULT_PROFILES_FILE=/path/to/this/file before starting it. -->
+     before starting it, set FASTRTPS_DEFAULT_PROFILES_FILE (from Kilted on, FASTDDS_DEFAULT_PROFILES_FILE) to this file. -->
 <profiles xmlns="http://www.eprosima.com">
   <transport_descriptors>
     <transport_descriptor>

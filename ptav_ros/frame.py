@@ -52,7 +52,7 @@ class Frame:
 
     def bgr(self) -> np.ndarray:
         """The whole image, as a copy that may be drawn on."""
-        return self.pixels.copy() if type(self) is Frame else self.sample(self.bounds, (self.width, self.height))
+        return self.pixels.copy()
 
     def window(self, region: Box, size: tuple[int, int]) -> Window:
         return Window(region, self.sample(region, size, padded=True))

@@ -1,14 +1,13 @@
 import contextlib
-import os
 
 import cv2
 import pytest
 from hypothesis import settings
 
 from ptav_ros.errors import InputError
-from ptav_ros.nodes.graph import loopback_environment
+from ptav_ros.nodes.dds import use_loopback
 
-os.environ.update(loopback_environment())
+use_loopback()
 cv2.setNumThreads(1)
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("quick")

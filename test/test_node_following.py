@@ -103,7 +103,7 @@ def test_with_no_calibration_it_steers_by_the_box_and_warns_of_the_wrong_type(no
 
 
 @pytest.mark.parametrize(
-    ("profile", "height", "ranging"), [("ground", 0.8, "height"), ("drone", 2.0, "height"), ("ground", 0.8, "depth")]
+    ("profile", "height", "ranging"), [("ground", 0.8, "height"), ("drone", 1.5, "height"), ("ground", 0.8, "depth")]
 )
 def test_a_simulated_robot_follows_a_walker(models, nodes, profile, height, ranging):
     if ranging == "depth":

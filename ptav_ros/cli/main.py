@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import argparse
 import importlib
-import os
 import signal
 import sys
 
+from ptav_ros.environment import configure_libraries
 from ptav_ros.errors import InputError
 
 COMMANDS = {
@@ -39,8 +39,7 @@ def _parse(words: list[str]) -> argparse.Namespace:
 
 
 def main(words: list[str] | None = None) -> int:
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    os.environ.setdefault("OPENCV_FOR_THREADS_NUM", "1")
+    configure_libraries()
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         arguments = _parse(sys.argv[1:] if words is None else words)

@@ -15,6 +15,7 @@ from ptav_ros.errors import InputError
 from ptav_ros.evaluation.annotations import read_boxes, read_text
 from ptav_ros.frame import Frame
 from ptav_ros.media.sources import IMAGE_SUFFIXES, Source, files_in, image_source, natural_key, open_source
+from ptav_ros.settings import SETTINGS
 
 # The OTB sequences whose folders hold more images than were annotated, with the first annotated image.
 OTB_FIRST_FRAMES = {"David": 300, "Diving": 1, "Football1": 1, "Freeman3": 1, "Freeman4": 1}
@@ -142,17 +143,19 @@ def _with_index(sequences: list[Sequence], root: Path) -> list[Sequence]:
     path = next((path for path in (root / "index.csv", root.parent / "index.csv") if path.is_file()), None)
     if path is None:
         return sequences
-    reader = csv.DictReader(read_text(path).strip().splitlines(), restval="")
+    lines = read_text(path).strip().splitlines(keepends=True)
+    reader = csv.DictReader(lines, restval="", delimiter=max(",;\t", key="".join(lines[:1]).count))
     reader.fieldnames = [name.strip().lower() for name in reader.fieldnames or ()]
     if "name" not in reader.fieldnames:
-        raise InputError(f"{path} needs a first line of comma-separated column names, with `name` among them")
+        raise InputError(f"{path} needs a first line of column names, with `name` among them")
     rows = {row["name"].strip(): row for row in reader}
     described = []
     for sequence in sequences:
         row = rows.get(sequence.name, {})
-        fps = row.get("fps", "").strip() or "0"
-        if not re.fullmatch(r"\d+(\.\d*)?", fps):
-            raise InputError(f"{path}: the fps of {sequence.name} is {fps!r}, not a number")
+        try:
+            fps = SETTINGS["fps"].parse(row.get("fps", "").strip() or 0)
+        except InputError as error:
+            raise InputError(f"{path}, {sequence.name}: {error}") from None
         attributes = tuple(row.get("attributes", "").split()) or sequence.attributes
-        described.append(replace(sequence, fps=float(fps) or sequence.fps, attributes=attributes))
+        described.append(replace(sequence, fps=fps or sequence.fps, attributes=attributes))
     return described

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from ptav_ros.config import FollowerConfig
 
 DISTANCE_GAIN = 1.6
-PACE_GAIN = 0.9  # the integral term, which comes to equal the target's speed
+PACE_GAIN = 0.7  # the integral term, which comes to equal the target's speed
 YAW_GAIN = 2.5
 CLIMB_GAIN = 1.0
 LONGEST_STEP = 0.1

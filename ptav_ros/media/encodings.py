@@ -35,7 +35,12 @@ BT601 = np.array([[1.164, 2.018, 0, -276.93], [1.164, -0.391, -0.813, 135.49], [
 Convert = Callable[..., np.ndarray]
 
 
-class PixelwiseFrame(Frame):
+class EncodedFrame(Frame):
+    def bgr(self) -> np.ndarray:
+        return self.sample(self.bounds, (self.width, self.height))
+
+
+class PixelwiseFrame(EncodedFrame):
     """Each pixel holds its own colour, so a window is resampled first and converted after."""
 
     def __init__(self, pixels: np.ndarray, convert: Convert, grey: float) -> None:
@@ -46,7 +51,7 @@ class PixelwiseFrame(Frame):
         return self._convert(resample(self.pixels, region, size, self._grey if padded else None))
 
 
-class BlockwiseFrame(Frame):
+class BlockwiseFrame(EncodedFrame):
     """Colour is shared within 2 x 2 blocks, so the blocks under a window are converted, and then resampled."""
 
     def __init__(self, data: np.ndarray, width: int, height: int, planes: list[np.ndarray], convert: Convert) -> None:
@@ -92,7 +97,9 @@ def _plane(data: np.ndarray, offset: int, rows: int, row_bytes: int, step: int) 
     return data[offset : offset + rows * step].reshape(rows, step)[:, :row_bytes]
 
 
-def _samples(message: Any, data: np.ndarray, channels: int, kind: str) -> np.ndarray:
+def read_samples(message: Any, channels: int, kind: str) -> np.ndarray:
+    """An `Image`'s values as they are. cv_bridge misreads padded rows, and PyPI's also misreads 16-bit images."""
+    data = np.frombuffer(message.data, np.uint8)
     dtype = np.dtype(kind).newbyteorder(">" if message.is_bigendian else "<")
     rows = _plane(data, 0, message.height, message.width * channels * dtype.itemsize, message.step)
     if dtype.itemsize > 1:
@@ -114,13 +121,13 @@ class Decoder:
         width, height, step, encoding = message.width, message.height, message.step, message.encoding.lower()
         check_size(width, height)
         if match := re.fullmatch(r"(mono|bgra?|rgba?)(8|16)", encoding):
-            return self._pixelwise(_samples(message, data, LAYOUTS[match[1]], f"u{int(match[2]) // 8}"), match[1])
+            return self._pixelwise(read_samples(message, LAYOUTS[match[1]], f"u{int(match[2]) // 8}"), match[1])
         if match := re.fullmatch(r"(8u|8s|16u|16s|32s|32f|64f)c([134])", encoding):
             kind = {"u": "u", "s": "i", "f": "f"}[match[1][-1]] + str(int(match[1][:-1]) // 8)
-            return self._pixelwise(_samples(message, data, int(match[2]), kind))
+            return self._pixelwise(read_samples(message, int(match[2]), kind))
         convert: Convert
         if (match := re.fullmatch(r"bayer_(\w{4})(8|16)", encoding)) and match[1] in BAYER:
-            planes = [_samples(message, data, 1, f"u{int(match[2]) // 8}")]
+            planes = [read_samples(message, 1, f"u{int(match[2]) // 8}")]
             convert = partial(_to_bgr, code=BAYER[match[1]], levels=self._stretch(planes[0]))
         elif encoding in PACKED:
             planes = [_plane(data, 0, height, 2 * width, step)]
@@ -147,7 +154,7 @@ class Decoder:
         except cv2.error:
             pixels = None
         if pixels is None:
-            raise InputError("the compressed image is corrupt, or in a format that OpenCV cannot read")
+            raise InputError("the compressed image is corrupt, too large, or in a format that OpenCV cannot read")
         return self._pixelwise(pixels)
 
     def _pixelwise(self, pixels: np.ndarray, layout: str = "") -> Frame:

@@ -17,16 +17,17 @@ from ptav_ros.frame import Frame
 from ptav_ros.media.encodings import Decoder
 from ptav_ros.nodes.base import BaseNode
 from ptav_ros.nodes.conversions import nanoseconds
-from ptav_ros.nodes.graph import share_folder
+from ptav_ros.nodes.dds import shipped_profile
 
 SILENCE = 3.0
 SEGMENT_BYTES = 512 * 1024  # Fast DDS's default shared memory
 
 
 def transport_cure() -> str:
+    ((variable, profile),) = shipped_profile().items()
     return (
         "Fast DDS's default shared memory holds only 512 kB, too little for large images: start the camera driver "
-        f"with FASTRTPS_DEFAULT_PROFILES_FILE={share_folder() / 'config/fastdds.xml'}, or use its compressed topic"
+        f"with {variable}={profile}, or use its compressed topic"
     )
 
 

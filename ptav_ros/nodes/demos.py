@@ -48,7 +48,7 @@ def follow(arguments: dict[str, str], path: Path) -> dict[str, bool]:
         assert driver.supervisor
         config = driver.supervisor.graph.config
         driver.await_verifier()
-        loop = ClosedLoop(driver, height=2.0 if config.follower.profile == "drone" else 0.8)
+        loop = ClosedLoop(driver, height=1.5 if config.follower.profile == "drone" else 0.8)
         # Kept small and encoded later, so that making the video does not slow the loop.
         loop.run(
             lambda shot, estimate: pictures.append(

@@ -6,17 +6,17 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from cv_bridge import CvBridge
 from sensor_msgs.msg import Image
 
 from ptav_ros.errors import InputError
+from ptav_ros.media.encodings import read_samples
 from ptav_ros.msg import TargetBox
 from ptav_ros.nodes.base import BaseNode
 from ptav_ros.nodes.camera import MatchedSubscription
 from ptav_ros.nodes.conversions import nanoseconds
 from ptav_ros.nodes.optional import require
 
-ENCODINGS = {"16UC1": 2, "mono16": 2, "32FC1": 4}
+ENCODINGS = {"16UC1": "u2", "mono16": "u2", "32FC1": "f4"}
 QUEUE = 15
 SLOP = 0.03
 
@@ -24,13 +24,7 @@ SLOP = 0.03
 def depth_of(message: Image) -> np.ndarray:
     if message.encoding not in ENCODINGS:
         raise InputError(f"its encoding is {message.encoding!r}, not 16UC1 (millimetres) or 32FC1 (metres)")
-    width, size = message.width, ENCODINGS[message.encoding]
-    if message.step % size or message.step < width * size or len(message.data) < message.step * message.height:
-        raise InputError("its step or its length does not fit its size")
-    # cv_bridge ignores the step, so it is given the padding as more columns.
-    padded = Image(height=message.height, width=message.step // size, step=message.step, data=message.data)
-    padded.encoding, padded.is_bigendian = "16UC1" if size == 2 else "32FC1", message.is_bigendian
-    return CvBridge().imgmsg_to_cv2(padded).reshape(message.height, -1)[:, :width]
+    return read_samples(message, 1, ENCODINGS[message.encoding])
 
 
 class DepthPairs:

@@ -22,7 +22,7 @@ from ptav_ros.errors import InputError
 from ptav_ros.msg import TargetBox
 from ptav_ros.nodes import topics
 from ptav_ros.nodes.conversions import box_fields, image_message, nanoseconds, stamp_at
-from ptav_ros.nodes.graph import loopback_environment
+from ptav_ros.nodes.dds import use_loopback
 from ptav_ros.nodes.supervisor import Supervisor
 from ptav_ros.srv import SetTarget
 
@@ -101,7 +101,7 @@ class Driver:
         if (message := self.diagnostics.get("verifier", {}).get("message")) != "ready":
             raise InputError(f"the verifier is {message or 'silent'}")
 
-    def call(self, kind: Any, name: str, **fields: Any) -> Any:
+    def call(self, kind: Any, name: str, /, **fields: Any) -> Any:
         if name not in self._clients:
             self._clients[name] = self.node.create_client(kind, name)
         client = self._clients[name]
@@ -138,7 +138,7 @@ class Driver:
 @contextlib.contextmanager
 def private_nodes(arguments: Mapping[str, str]) -> Iterator[Driver]:
     """The real nodes on loopback and in a namespace of their own, where no real robot can hear them."""
-    os.environ.update(loopback_environment())
+    use_loopback()
     arguments = {"namespace": f"ptav_{os.urandom(4).hex()}", **arguments}
     with Supervisor(arguments) as supervisor, contextlib.closing(Driver(supervisor.graph.namespace)) as driver:
         driver.supervisor = supervisor

@@ -5,7 +5,6 @@ from __future__ import annotations
 import json
 import os
 import re
-import sys
 from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
@@ -13,10 +12,10 @@ from typing import NamedTuple
 from ptav_ros.box import check_target, parse_box
 from ptav_ros.config import ROS_NAME, ROS_NAME_FORM, Config
 from ptav_ros.errors import InputError
+from ptav_ros.nodes import dds
 from ptav_ros.settings import canonical, flatten, make_config
 
 RUN_FOLDER = "PTAV_RUN_FOLDER"
-PROFILE = "FASTRTPS_DEFAULT_PROFILES_FILE"
 RESPAWN_DELAY = 1.0
 #: Arguments of a launch that are not parameters of a node.
 ARGUMENTS = {
@@ -33,24 +32,6 @@ class Graph(NamedTuple):
     namespace: str
     params_file: Path
     environment: dict[str, str]
-
-
-def share_folder() -> Path:
-    """Where `config` is: in a checkout, or under the prefix that this package is installed in."""
-    package = Path(__file__).absolute().parents[1]
-    places = [package.parent, *(prefix / "share/ptav_ros" for prefix in package.parents), Path(sys.prefix)]
-    return next(place for place in places if (place / "config/fastdds.xml").is_file())
-
-
-def loopback_environment() -> dict[str, str]:
-    """DDS settings under which nothing leaves this machine."""
-    profile = str(share_folder() / "config/fastdds_loopback.xml")
-    return {
-        "RMW_IMPLEMENTATION": "rmw_fastrtps_cpp",
-        "ROS_AUTOMATIC_DISCOVERY_RANGE": "SYSTEM_DEFAULT",
-        PROFILE: profile,
-        "FASTDDS_DEFAULT_PROFILES_FILE": profile,
-    }
 
 
 def _nodes(config: Config) -> list[str]:
@@ -96,24 +77,7 @@ def plan(arguments: Mapping[str, str], folder: Path) -> Graph:
     resolved = folder / "parameters.yaml"
     # As JSON, which is YAML with all text quoted: ROS would read a bare `0` or `y` as a number or a truth value.
     resolved.write_text(json.dumps({"/**": {"ros__parameters": flatten(config)}}, ensure_ascii=False), encoding="utf-8")
-    defaults = dict(ALLOCATOR)
-    if "FASTDDS_DEFAULT_PROFILES_FILE" not in os.environ and not _confined():
-        defaults[PROFILE] = str(_profile(config, folder))
-    environment = {name: value for name, value in defaults.items() if name not in os.environ}
+    environment = {name: value for name, value in ALLOCATOR.items() if name not in os.environ}
+    if not dds.is_configured():
+        environment |= dds.shipped_profile() if config.side == "both" else dds.link_profile(folder)
     return Graph(config, nodes, namespace, resolved, {**environment, RUN_FOLDER: str(folder)})
-
-
-def _profile(config: Config, folder: Path) -> Path:
-    if config.side == "both":
-        return share_folder() / "config/fastdds.xml"
-    text = (share_folder() / "config/fastdds_link.xml").read_text(encoding="utf-8")
-    if os.environ.get("ROS_DISTRO") in ("humble", "iron", "jazzy"):
-        text = text.replace("heartbeat_period", "heartbeatPeriod")
-    (folder / "fastdds.xml").write_text(text, encoding="utf-8")
-    return folder / "fastdds.xml"
-
-
-def _confined() -> bool:
-    """Whether the user keeps ROS to this machine, which a profile with its own transports would undo."""
-    discovery = os.environ.get("ROS_AUTOMATIC_DISCOVERY_RANGE")
-    return os.environ.get("ROS_LOCALHOST_ONLY") == "1" or discovery in ("LOCALHOST", "OFF")

@@ -22,9 +22,9 @@ from ptav_ros.errors import InputError
 from ptav_ros.evaluation.datasets import Sequence
 from ptav_ros.evaluation.metrics import summarise
 from ptav_ros.evaluation.report import Table
+from ptav_ros.nodes import dds
 from ptav_ros.nodes.benchmarks import arguments_of, play_sequences
 from ptav_ros.nodes.driver import Driver
-from ptav_ros.nodes.graph import PROFILE, share_folder
 from ptav_ros.nodes.supervisor import Supervisor
 
 ONE_WAY, LOSS, OUTAGE = 0.05, 0.05, 5.0
@@ -74,10 +74,11 @@ class Radio(threading.Thread):
 
 def link(config: Config, sequences: list[Sequence]) -> Table:
     """100 ms round trip and 5% loss each way, with one outage of 5 s a third of the way through."""
-    for name in (PROFILE, "FASTDDS_DEFAULT_PROFILES_FILE", "ROS_AUTOMATIC_DISCOVERY_RANGE", "ROS_LOCALHOST_ONLY"):
-        os.environ.pop(name, None)
+    dds.forget_settings()
     station, robot = (Supervisor(arguments_of(replace(config, side=side))) for side in ("station", "robot"))
-    profile = Path(station.graph.environment[PROFILE])  # Both sides are on one machine, but must not share its memory.
+    profile = Path(
+        station.graph.environment[dds.profile_variable()]
+    )  # Both sides are on one machine, but must not share its memory.
     profile.write_text(re.sub(r"(<userTransports>)\s*.*memory.*", r"\1", profile.read_text()))
     with contextlib.ExitStack() as stack:
         far = _enter_new_host("192.0.2.2")
@@ -85,7 +86,7 @@ def link(config: Config, sequences: list[Sequence]) -> Table:
         radio = Radio(far, _enter_new_host("192.0.2.1"))
         radio.start()
         stack.enter_context(robot)
-        os.environ[PROFILE] = str(share_folder() / "config/fastdds.xml")
+        os.environ.update(dds.shipped_profile())
         driver = stack.enter_context(contextlib.closing(Driver("/")))
         driver.await_verifier()
         began, seconds = time.monotonic(), sum(len(s.truth) / s.source().fps for s in sequences)

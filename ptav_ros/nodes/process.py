@@ -8,6 +8,7 @@ import signal
 import sys
 from collections.abc import Callable
 
+from ptav_ros.environment import configure_libraries
 from ptav_ros.errors import InputError
 
 BAD_INPUT = 2  # the exit code that restarting will not cure
@@ -21,9 +22,7 @@ def _on_stop(handler: Callable[[], object]) -> None:
 def main(name: str) -> int:
     """Run the class `NameNode` of the module `name`."""
     _on_stop(lambda: os._exit(0))  # While loading there is nothing to put away.
-    # Only torch may use several cores, and it sets its own count.
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    os.environ.setdefault("OPENCV_FOR_THREADS_NUM", "1")
+    configure_libraries()
     import rclpy
     from rclpy.executors import SingleThreadedExecutor
     from rclpy.signals import SignalHandlerOptions

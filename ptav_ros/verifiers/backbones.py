@@ -55,7 +55,7 @@ class Dinov2(Backbone):
     """DINOv2-small through block 9. The later blocks tell kinds of object apart, at the cost of individuals."""
 
     stride, channels = 14, 384
-    thresholds = Thresholds(0.6, 0.33, 0.5)
+    thresholds = Thresholds(0.59, 0.33, 0.52)
     tuned = r"model\.encoder\.layer\.[78]\.mlp"
 
     def __init__(self, runtime: Runtime) -> None:
@@ -102,7 +102,7 @@ class Vgg16(_Convolutional):
     """conv4_3 and conv5_3. Only the first two poolings are kept, so a smaller window gives as fine a grid."""
 
     side, stride, channels, taps = 112, 8, 1024, (22, 29)
-    thresholds = Thresholds(0.6, 0.33, 0.5)
+    thresholds = Thresholds(0.36, 0.12, 0.29)
     tuned = r"layers\.\d\d"
 
     def __init__(self, runtime: Runtime) -> None:

@@ -28,10 +28,9 @@ def model_folder(name: str) -> Path:
 
     repository, revision = MODELS[name]
     try:
-        _, weights = (
-            Path(try_to_load_from_cache(repository, file, revision=revision) or hf_hub_download(repository, file, revision=revision))
-            for file in FILES
-        )
+        for file in FILES:
+            cached = try_to_load_from_cache(repository, file, revision=revision)
+            weights = Path(cached or hf_hub_download(repository, file, revision=revision))
     except Exception as error:  # The hub's client raises its HTTP library's errors as well as its own.
         raise InputError(
             f"{repository} is not in {constants.HF_HUB_CACHE} and could not be downloaded ({type(error).__name__}). "

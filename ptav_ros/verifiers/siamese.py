@@ -19,6 +19,7 @@ from ptav_ros.verifiers.pool import Template, TemplatePool
 from ptav_ros.verifiers.roi import roi_embed
 from ptav_ros.verifiers.search import sweep
 
+OUTDONE = 0.15  # of τ0
 GROWTH = 1.5
 WIDEST = 7.0  # in target sizes; a wider region is searched a tile at a time
 STEPS = 17  # places along each side of a region
@@ -79,19 +80,22 @@ class Siamese(Verifier):
         self._last, self._bounds = self._last.mapped(self._bounds, request.bounds), request.bounds
         thresholds, window = self.backbone.thresholds, request.windows[0]
         features = self.backbone.describe(window.pixels)
+        box, best = self.detect(features, window)
         if self._gamma == self.config.gamma and not request.lost:
             score = float(self.score(features, window, np.array([request.box]))[0])
-            if score >= thresholds.collect:
-                self.pool.add(
-                    Template.of(template_of(self.backbone, features, window, request.box), window, request.box)
-                )
-            if score >= thresholds.verify:
+            # Detection is nearly free once the features are there, so a box also fails if another beats it clearly.
+            if score >= thresholds.verify and best - score < OUTDONE * thresholds.collect:
+                if score >= thresholds.collect:
+                    template = template_of(self.backbone, features, window, request.box)
+                    self.pool.add(Template.of(template, window, request.box))
                 return self._held(request.box, None, score)
-        box, score = self.detect(features, window)
-        if score >= thresholds.detect:
-            return self._held(box, box, score)
+            if score >= thresholds.verify:
+                return self._held(box, box, best)
+        if best >= thresholds.detect:
+            return self._held(box, box, best)
+        guess = box if best >= (thresholds.verify + thresholds.detect) / 2 else None
         return Finding(
-            Verdict.UNSURE, None, self._confidence(score, thresholds.detect), (self._wider_view(request.box),)
+            Verdict.UNSURE, guess, self._confidence(best, thresholds.detect), (self._wider_view(request.box),)
         )
 
     def score(self, features: Tensor, window: Window, boxes: np.ndarray) -> np.ndarray:

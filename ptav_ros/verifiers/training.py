@@ -101,7 +101,7 @@ def trial_scores(backbone: Backbone, sequences: Sequence[list[Example]], occlude
 
 
 def calibrate(scores: np.ndarray) -> Thresholds:
-    """τ1 passes 90% of true boxes, τ2 stops 99% of the best wrong ones, and τ0 collects half of the true ones."""
-    verify, collect = np.percentile(scores[:, 0], [10, 50]).tolist()
-    detect = max(verify, float(np.percentile(scores[:, 1], 99)))
+    """τ1 passes 95% of true boxes, τ2 stops 90% of the best wrong ones, and τ0 collects half of the true ones."""
+    verify, collect = np.percentile(scores[:, 0], [5, 50]).tolist()
+    detect = max(verify, float(np.percentile(scores[:, 1], 90)))
     return Thresholds(*(round(value, 3) for value in (max(collect, detect), verify, detect)))
