@@ -29,6 +29,7 @@ class VerifierLink:
         if message.frame == self._asked[0]:
             self._round_trip = time.monotonic() - self._asked[1]
         self._side.receive(feedback_of(message))
+        self.ask()
 
     def report(self) -> dict[str, object]:
         return {"verifier device": self._device, "verifier round trip (ms)": 1000 * self._round_trip}
