@@ -74,6 +74,16 @@ def test_a_look_alike_that_crosses_is_not_taken_when_the_target_hides(fusion, ot
     assert State.TRACKING not in {estimate.state for estimate in estimates[28:]}
 
 
+def test_a_look_alike_that_first_appears_while_the_target_is_hidden_is_refused(fusion):
+    shots = [scene.shot(number) for number in range(0, 135, 3)]
+    estimates = run(fusion, shots)
+    assert all(
+        e.state != State.TRACKING or (s.box and e.box.iou(s.box) > 0.1)
+        for e, s in zip(estimates[18:], shots[18:], strict=True)
+    )
+    assert is_on(estimates[-1], shots[-1])
+
+
 def test_an_erased_target_is_lost_and_a_run_repeats_exactly(fusion):
     frames = [Frame(patch_at(140, 100))] * 5 + [Frame(patch_at(None, None))] * 22
     first, second = ([row.estimate for row in fusion.run(frames, Box(140, 100, 40, 48), fps=10)] for _ in range(2))

@@ -76,5 +76,6 @@ class Gallery:
         )
         other = np.maximum(appearance.similarities(list(self.look_alikes)), STRANGER)
         odds = WEIGHTS @ np.log((1.01 - other) / (1.01 - own)) + BIAS
-        # Deep features hardly tell one person from another, so plainly different colours count against on their own.
-        return float(odds - 10 * max(0.0, OTHER_COLOURS - own[2]))
+        # Deep features hardly tell one person from another, so plainly different colours outweigh any match in them.
+        shortfall = OTHER_COLOURS - own[2]
+        return float(min(odds, -1.0) - 10 * shortfall if shortfall > 0 else odds)

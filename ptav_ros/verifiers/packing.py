@@ -7,7 +7,7 @@ from collections.abc import Callable
 import torch
 from torch import Tensor, nn
 
-from ptav_ros.verifiers.quantised import QuantisedLinear
+from ptav_ros.verifiers.quantised import QuantisedLinear, post_operation
 
 #: Smaller layers cost little, and include the heads whose precision matters most.
 QUANTISED_FROM = 96 * 288
@@ -22,7 +22,7 @@ class PackedLinear(nn.Module):
         self.bias, self.gelu = layer.bias, False
 
     def forward(self, x: Tensor) -> Tensor:
-        after = ("gelu", [], "none") if self.gelu else ("none", [], "")
+        after = post_operation(self.gelu)
         return torch.ops.mkldnn._linear_pointwise(x, self.packed, self.bias, *after)
 
 

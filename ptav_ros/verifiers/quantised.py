@@ -39,6 +39,11 @@ def _quantise(rows: np.ndarray, gains: np.ndarray) -> tuple[np.ndarray, float, i
     return out, step, zero
 
 
+def post_operation(gelu: bool) -> tuple[str, list[float], str]:
+    """What oneDNN should apply to a layer's output, in the form that its kernels take."""
+    return ("gelu", [], "none") if gelu else ("none", [], "")
+
+
 class QuantisedLinear(nn.Module):
     """`peaks` is each input channel's usual magnitude. Half of its spread is moved into the weights (SmoothQuant)."""
 
@@ -58,7 +63,7 @@ class QuantisedLinear(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
         bits = x.contiguous().view(torch.int16 if x.dtype == torch.bfloat16 else torch.int32).numpy()
         values, step, zero = _quantise(bits.reshape(-1, x.shape[-1]), self.gains)
-        after = ("gelu", [], "none") if self.gelu else ("none", [], "")
+        after = post_operation(self.gelu)
         return torch.ops.onednn.qlinear_pointwise(
             torch.from_numpy(values),
             step,
