@@ -28,7 +28,6 @@ OUTRANK = 1.5  # by which a rival must beat a held target's likeness
 PROBATION = 2.0  # seconds after a return in which a better match may still take over
 PROVEN = 2.5  # the likeness that ends it early
 ABSENT = -3.0  # the presence under which a mask is not worth judging
-CUT_MARGIN = 0.7  # by which a cut mask must look more like the target than the whole one
 STEADY = 0.35  # the largest log change of area that is remembered without a strong likeness
 
 
@@ -102,8 +101,7 @@ class Fusion(Verifier):
         """A mask that has just grown may have merged with something. Then its old extent looks more right."""
         grown = not self._misses and self._size.change(here.sighting.outline.area) > 0.1
         if grown and (part := self._masks.cut(here.sighting, expected)):
-            smaller = self._recogniser.judge(part, self._time)
-            return smaller if smaller.likeness > here.likeness + CUT_MARGIN else here
+            return max(here, self._recogniser.judge(part, self._time), key=lambda candidate: candidate.likeness)
         return here
 
     def _evidence(self, candidate: Candidate | None, expected: Box) -> float:
