@@ -123,14 +123,14 @@ def test_a_click_picks_the_whole_object(fusion, height):
     assert picked.iou(shot.box) > 0.7
 
 
-def follow_a_person(runtime):
+def follow_a_person(runtime, spans=None):
     ours, first, second = segmenter.Segmenter(runtime), person_at(0), person_at(0.2)
     windows = [Frame(shot.image).window(masks.reach(first.box), (224, 224)) for shot in (first, second)]
     features = ours.encode(windows[0].pixels)
     prompted = ours.prompt_box(features, windows[0].inward(first.box))
     mask = (np.kron(prompted.logits[0], np.ones((4, 4))) > 0).astype(np.float32)
     memory = ours.remember(features, mask, prompted.tokens[0])
-    return windows, mask, memory, ours.follow(ours.encode(windows[1].pixels), memory, [memory])
+    return windows, mask, memory, ours.follow(ours.encode(windows[1].pixels, spans), [memory, memory])
 
 
 def test_our_memory_attention_gives_what_the_librarys_does(models):
@@ -154,7 +154,9 @@ def test_our_memory_attention_gives_what_the_librarys_does(models):
             x.flatten(2).permute(2, 0, 1)
             for x in model.memory_encoder(pixels, torch.tensor(20 * mask - 10)[None, None])
         )
-        pointers, ages = model._process_object_pointers([15, 1], [memory.pointer.view(1, -1)] * 2, 16, 1, 256, "cpu")
+        pointers, ages = model._process_object_pointers(
+            [15, 1], [memory.values[-4:].view(1, -1)] * 2, 16, 1, 256, "cpu"
+        )
         codes = model.memory_temporal_positional_encoding
         conditioned = model.memory_attention(
             second.fpn_hidden_states[-1],
@@ -170,15 +172,62 @@ def test_our_memory_attention_gives_what_the_librarys_does(models):
     assert ours.logits[ours.qualities.argmax()] == pytest.approx(theirs.pred_masks.numpy().reshape(56, 56), abs=0.05)
 
 
-@pytest.mark.parametrize("device", ["cpu", "cuda"])
+def test_a_glance_at_the_middle_finds_the_mask_that_the_whole_window_does(models):
+    whole, glance = (follow_a_person(CPU, spans)[-1] for spans in (None, (160, 96)))
+    a, b = (masks.logits[masks.qualities.argmax()] > 0 for masks in (whole, glance))
+    assert (a & b).sum() > 0.85 * (a | b).sum() > 0
+
+
+def test_the_frozen_dinov2_gives_what_the_librarys_does(models):
+    pixels = person_at(0).image[:112, 100:240]
+    frozen, original = load_backbone("dinov2", CPU), open_backbone("dinov2", "", CPU)
+    assert torch.allclose(frozen.describe(pixels), original.describe(pixels), atol=1e-4)
+
+
+def test_no_network_touches_the_host_which_a_cuda_graph_could_not_record(models, monkeypatch):
+    """On the meta device, reading a value fails. Making a tensor of one is caught here."""
+
+    def guarded(network):
+        def run(*inputs):
+            with monkeypatch.context() as patch:
+                for name in ("tensor", "as_tensor", "from_numpy"):
+                    patch.delattr(torch, name)
+                recorded.append(network(*inputs))
+            return recorded[-1]
+
+        return run
+
+    class Meta(Runtime):
+        replayed = staticmethod(guarded)
+
+    recorded, runtime, pixels = [], Meta(torch.device("meta"), torch.float16), person_at(0).image[:224, :224]
+    ours, backbone = segmenter.Segmenter(runtime), load_backbone("dinov2", runtime)
+    monkeypatch.setattr(ours, "_masks", lambda features, *rest: ours._decode(*features[:2], *rest)[2])
+    features = ours.encode(pixels)
+    memory = ours.remember(features, np.ones((224, 224), np.float32), ours.prompt_box(features, Box(9, 9, 50, 50))[0])
+    assert ours.follow(features, [memory, memory]).shape == (3, 256)
+    assert backbone.describe(pixels).shape == (16, 16, 384)
+    assert len(recorded) == 6
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU")
+def test_a_gpu_tracks_as_the_cpu_does(models):
+    shots = [scene.shot(number) for number in range(0, 135, 3)]
+    on_cpu, on_gpu = (run(Pipeline(make_config({"device": device})), shots) for device in ("cpu", "cuda"))
+    assert all(on_cpu[i].box.iou(on_gpu[i].box) > 0.7 for i in (*range(12), -1))
+
+
+@pytest.mark.parametrize("device", ["cpu", "cpu without VNNI", "cuda"])
 def test_the_fast_precision_agrees_with_float32_on_the_cpu(models, device):
     if device == "cuda" and not torch.cuda.is_available():
         pytest.skip("there is no GPU")
-    other = Runtime.choose(device)
+    other = Runtime.choose(device.split()[0])
+    if "VNNI" in device:
+        other = Runtime(other.device, torch.float32, min(other.integer_bits, 7))
     (windows, *_, exact), fast = follow_a_person(CPU), follow_a_person(other)[-1]
     assert ((exact.logits > 0) != (fast.logits > 0)).mean() < 0.005
     a, b = (load_backbone("dinov2", runtime).describe(windows[0].pixels).cpu() for runtime in (CPU, other))
-    assert (a * b).sum(-1).mean() > 0.98
+    assert (a * b).sum(-1).mean() > (0.98 if other.integer_bits == 7 else 0.99)
 
 
 def test_a_gpu_that_is_not_there_is_refused():

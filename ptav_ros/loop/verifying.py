@@ -20,6 +20,9 @@ class Verifier(ABC):
     def verify(self, request: Request) -> Finding:
         """Check the tracker's box, and correct it or search if it is wrong."""
 
+    def warm_up(self) -> None:  # noqa: B027
+        """Run each shape of input once, since the first run of one is several times slower."""
+
 
 class VerifyingSide:
     def __init__(self, verifier: Verifier) -> None:

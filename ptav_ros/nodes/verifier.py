@@ -29,6 +29,7 @@ class VerifierNode(BaseNode):
             self._problem = f"The tracker runs unverified: {error}"
             self.get_logger().error(self._problem)
         if self._verifier:
+            self._verifier.warm_up()
             self._side = VerifyingSide(self._verifier)
             self._replies = self.create_publisher(VerifyFeedback, topics.FEEDBACK, 10)
             self.create_subscription(VerifyRequest, topics.REQUEST, self._on_request, topics.LATEST)

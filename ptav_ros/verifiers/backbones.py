@@ -4,14 +4,16 @@ from __future__ import annotations
 
 import re
 from abc import ABC, abstractmethod
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from safetensors.torch import load_file
 from torch import Tensor, nn
 
-from ptav_ros.verifiers.hub import load_pretrained, model_folder
+from ptav_ros.verifiers.graphs import Network
+from ptav_ros.verifiers.hub import WEIGHTS, load_pretrained, model_folder
+from ptav_ros.verifiers.layers import Block, amplified, joined
 from ptav_ros.verifiers.roi import Attention
 from ptav_ros.verifiers.runtime import Runtime
 
@@ -36,19 +38,43 @@ class Backbone(nn.Module, ABC):
         super().__init__()
         self.runtime = runtime
         self.attention: Attention | None = None
+        self._network: Network = self._normalised
 
     @abstractmethod
     def forward(self, images: Tensor) -> Tensor:
         """Normalised images to batch x rows x columns x channels, one cell to `stride` pixels."""
 
+    def _normalised(self, image: Tensor) -> tuple[Tensor, ...]:
+        return (nn.functional.normalize(self(image)[0].float(), dim=-1),)
+
     def features(self, pixels: np.ndarray) -> Tensor:
         """The unit-length features of an 8-bit BGR image, as rows x columns x channels."""
-        return nn.functional.normalize(self(self.runtime.image(pixels))[0].float(), dim=-1)
+        return self._network(self.runtime.image(pixels))[0]
 
     describe = torch.inference_mode()(features)
 
+    def warm_up(self, side: int) -> None:
+        self.describe(np.zeros((side, side, 3), np.uint8))
+
+    def freeze(self) -> None:
+        """Take the fastest form for inference, which can be neither trained nor saved."""
+        attention, self.attention = self.attention, None  # It works on pooled features, which stay in float32.
+        self.runtime.prepare(self, self.describe)
+        self.attention = attention and attention.to(self.runtime.device).requires_grad_(False)
+        self._network = self.runtime.replayed(self._normalised)
+
     def tuned_parameters(self) -> dict[str, Tensor]:
         return {name: value for name, value in self.named_parameters() if re.match(f"attention|{self.tuned}", name)}
+
+
+def _dinov2_block(layer: Any) -> Block:
+    query, key, value, merge = (module for module in layer.attention.modules() if isinstance(module, nn.Linear))
+    return Block(
+        (layer.norm1, layer.norm2),
+        (joined(query, key, value), amplified(merge, layer.layer_scale1.lambda1)),
+        (layer.mlp.fc1, amplified(layer.mlp.fc2, layer.layer_scale2.lambda1)),
+        heads=6,
+    )
 
 
 class Dinov2(Backbone):
@@ -64,6 +90,10 @@ class Dinov2(Backbone):
         super().__init__(runtime)
         self.model = load_pretrained(Dinov2Model, "dinov2", num_hidden_layers=9)
         self._places: dict[torch.Size, Tensor] = {}
+
+    def freeze(self) -> None:
+        self.model.encoder.layer = nn.ModuleList(map(_dinov2_block, self.model.encoder.layer))
+        super().freeze()
 
     def forward(self, images: Tensor) -> Tensor:
         embeddings = self.model.embeddings
@@ -113,7 +143,7 @@ class Vgg16(_Convolutional):
                 self.layers.extend([nn.Conv2d(inputs, width, 3, padding=1), nn.ReLU()])
                 inputs = width
             self.layers.append(nn.MaxPool2d(2) if stage < 2 else nn.Identity())
-        self.load_layers(load_file(model_folder("vgg16") / "model.safetensors"))
+        self.load_layers(load_file(model_folder("vgg16") / WEIGHTS))
 
 
 class Alexnet(_Convolutional):

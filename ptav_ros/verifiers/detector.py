@@ -18,7 +18,7 @@ from ptav_ros.frame import Window
 from ptav_ros.verifiers.backbones import Backbone
 from ptav_ros.verifiers.outline import Outline
 
-CELLS = 18
+CELLS = 14
 RIDGE = 4e-4
 FIRST_SHARE = 0.4
 RATE = 0.1

@@ -10,11 +10,12 @@ from ptav_ros.box import Box
 from ptav_ros.frame import Window
 from ptav_ros.loop.messages import Finding, Request, Verdict
 from ptav_ros.loop.verifying import Verifier
-from ptav_ros.verifiers import masks
+from ptav_ros.verifiers import detector, gallery, masks
 from ptav_ros.verifiers.backbones import Backbone
 from ptav_ros.verifiers.lookout import Lookout
 from ptav_ros.verifiers.recogniser import Blind, Candidate, Recogniser
-from ptav_ros.verifiers.segmenter import SIDE, Segmenter
+from ptav_ros.verifiers.sam import SIDE
+from ptav_ros.verifiers.segmenter import Segmenter
 from ptav_ros.verifiers.size import ExpectedSize, towards
 
 PACE = 0.1  # The rates below are for requests this many seconds apart.
@@ -24,6 +25,8 @@ HOLD = -1.0  # the target, if it continues a held track
 EVEN = 0.0  # as likely the target as not
 REGAIN = 1.0  # the target again, if the request before pointed to it
 TRUST = 3.0  # worth remembering
+EASY = 4.0  # so plain that the next request needs only a glance
+RECHECK = 0.3  # seconds for which an unchanged mask keeps a strong likeness
 OUTRANK = 1.5  # by which a rival must beat a held target's likeness
 PROBATION = 2.0  # seconds after a return in which a better match may still take over
 PROVEN = 2.5  # the likeness that ends it early
@@ -46,6 +49,13 @@ class Fusion(Verifier):
 
     def __init__(self, segmenter: Segmenter, backbone: Backbone | None) -> None:
         self._segmenter, self._backbone = segmenter, backbone
+        self._thrifty = segmenter.runtime.is_slow
+
+    def warm_up(self) -> None:
+        self._segmenter.warm_up()
+        if backbone := self._backbone:
+            for cells in (gallery.CELLS, detector.CELLS):
+                backbone.warm_up(cells * backbone.stride)
 
     def pick(self, image: Window, x: float, y: float) -> Box:
         return masks.pick(self._segmenter, image, x, y)
@@ -57,15 +67,15 @@ class Fusion(Verifier):
         self._recogniser = Recogniser(self._backbone, first, wide) if self._backbone else Blind()
         self._lookout, self._size = Lookout(self._recogniser), ExpectedSize(request.box, first.area)
         self._bounds, self._stream_time = request.bounds, request.time
-        self._time = self._probation = 0.0  # on a clock that skips long gaps between requests
+        self._time = self._probation = self._judged = 0.0  # on a clock that skips long gaps between requests
         self._misses, self._unbroken, self._pointed = 0, 1.0, False
+        self._easy: Candidate | None = None  # the last request's, if it left no doubt
         return Finding(Verdict.HELD, None, 1.0, self._lookout.while_held(request.box, request, 0.0, wary=False))
 
     def verify(self, request: Request) -> Finding:
         step = self._catch_up(request)
         close_up = request.windows[0].pixels.shape[0] == SIDE
-        here = self._look(request.windows[0], request.box, request.bounds) if close_up else None
-        here = here and self._unmerged(here, request.box)
+        here = self._look_here(request) if close_up else None
         evidence = self._evidence(here, request.box)
         held = evidence > HOLD if not self._misses else evidence > REGAIN and (self._pointed or self._unbroken > 0)
         trusted = bool(
@@ -93,15 +103,33 @@ class Fusion(Verifier):
             self._misses, self._unbroken, self._pointed = 1, 0.0, False
         return step
 
+    def _look_here(self, request: Request) -> Candidate | None:
+        """While the track is easy a glance will do, but only as long as it shows what was expected."""
+        window, expected, easy, self._easy = request.windows[0], request.box, self._easy, None
+        if easy and self._thrifty and not self._misses:
+            found = self._masks.find(window, expected, request.bounds, by_memory=True, glance=True)
+            if found and found.presence > 1 and abs(self._size.change(found.outline.area)) < STEADY:
+                unchanged = found.box.iou(expected) > 0.7 and self._time - self._judged < RECHECK - 0.01
+                here = Candidate(found, easy.likeness) if unchanged and easy.likeness > 1 else self._judge(found)
+                here = self._unmerged(here, expected)
+                if self._evidence(here, expected) > TRUST:
+                    return here
+        whole = self._look(window, expected, request.bounds)
+        return whole and self._unmerged(whole, expected)
+
     def _look(self, window: Window, expected: Box, bounds: Box, by_memory: bool = True) -> Candidate | None:
-        found = self._masks.find(window, expected, bounds, by_memory)
-        return self._recogniser.judge(found, self._time) if found and found.presence > ABSENT else None
+        found = self._masks.find(window, expected, bounds, by_memory, glance=self._thrifty and not by_memory)
+        return self._judge(found) if found and found.presence > ABSENT else None
+
+    def _judge(self, sighting: masks.Sighting) -> Candidate:
+        self._judged = self._time
+        return self._recogniser.judge(sighting, self._time)
 
     def _unmerged(self, here: Candidate, expected: Box) -> Candidate:
         """A mask that has just grown may have merged with something. Then its old extent looks more right."""
         grown = not self._misses and self._size.change(here.sighting.outline.area) > 0.1
         if grown and (part := self._masks.cut(here.sighting, expected)):
-            return max(here, self._recogniser.judge(part, self._time), key=lambda candidate: candidate.likeness)
+            return max(here, self._judge(part), key=lambda candidate: candidate.likeness)
         return here
 
     def _evidence(self, candidate: Candidate | None, expected: Box) -> float:
@@ -156,7 +184,8 @@ class Fusion(Verifier):
         change = self._size.change(sighting.outline.area)
         if trusted and (abs(change) < STEADY or here.likeness > 1):
             self._masks.remember(sighting, self._time)
-            if settled and here.likeness > -1:
+            self._easy = here if settled and evidence > EASY else None
+            if settled and here.likeness > -1 and here.appearance:
                 self._recogniser.learn(here, self._time)
         # A new size is believed as far as the mask still looks like the target.
         self._size.follow(sighting.box, sighting.outline.area, 1 - (0.9 - 0.5 * alike) ** step, self._time, trusted)

@@ -19,7 +19,7 @@ VIEW_SPACING = 0.4  # seconds
 #: A view vouches for others only once it is this old, so that a slow slide onto something else cannot confirm itself.
 VIEW_DELAY = 0.8
 STRANGER = np.array([0.7, 0.7, 0.65])  # similarities that any object of the target's kind reaches
-# Log odds, by logistic regression on how much nearer the nearest view is than the nearest look-alike.
+# Log odds, from how much nearer the nearest view is than the nearest look-alike: a logistic fit, adjusted by hand.
 WEIGHTS, BIAS = np.array([2.0, 2.0, 1.9]), -1.5
 OTHER_COLOURS = 0.6
 

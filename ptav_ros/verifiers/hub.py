@@ -18,7 +18,7 @@ MODELS = {
     "sam2": Model("facebook/sam2.1-hiera-tiny", "de431c4043854a71d8101e17995dfe596bf101a5"),
     "vgg16": Model("timm/vgg16.tv_in1k", "b8d8aa2dd860af9233c8c67385a8097fd6c35d3f"),
 }
-FILES = ("config.json", "model.safetensors")
+WEIGHTS = "model.safetensors"
 
 
 def model_folder(name: str) -> Path:
@@ -27,10 +27,14 @@ def model_folder(name: str) -> Path:
     from safetensors import SafetensorError, safe_open
 
     repository, revision = MODELS[name]
+
+    def fetch(file: str) -> Path:
+        cached = try_to_load_from_cache(repository, file, revision=revision)
+        return Path(cached or hf_hub_download(repository, file, revision=revision))
+
     try:
-        for file in FILES:
-            cached = try_to_load_from_cache(repository, file, revision=revision)
-            weights = Path(cached or hf_hub_download(repository, file, revision=revision))
+        fetch("config.json")
+        weights = fetch(WEIGHTS)
     except Exception as error:  # The hub's client raises its HTTP library's errors as well as its own.
         raise InputError(
             f"{repository} is not in {constants.HF_HUB_CACHE} and could not be downloaded ({type(error).__name__}). "
@@ -47,7 +51,7 @@ def load_pretrained(architecture: Any, name: str, **settings: Any) -> Any:
     """A transformers model with our attention kernel, loaded quietly."""
     import transformers
 
-    from ptav_ros.verifiers.runtime import library_attention
+    from ptav_ros.verifiers.layers import library_attention
 
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()

@@ -10,11 +10,11 @@ from ptav_ros.box import Box
 from ptav_ros.loop.messages import Request, View
 from ptav_ros.verifiers.masks import reach
 from ptav_ros.verifiers.recogniser import FIRST_SURVEYS, Blind
+from ptav_ros.verifiers.sam import SIDE
 from ptav_ros.verifiers.search import sweep
-from ptav_ros.verifiers.segmenter import SIDE
 
 TILE_PIXELS = 336
-SURVEY_PERIOD, WARY_SURVEY_PERIOD = 0.6, 0.2  # seconds
+SURVEY_PERIOD, WARY_SURVEY_PERIOD = 0.9, 0.2  # seconds
 GOLDEN_ANGLE = 2.4
 NEAR_FIRST = 5  # requests after a loss in which SAM still looks at the tracker's place
 

@@ -10,14 +10,17 @@ from torch import Tensor
 from ptav_ros.box import Box
 from ptav_ros.errors import InputError
 from ptav_ros.frame import Window
-from ptav_ros.verifiers.outline import Outline, ellipse, trace
-from ptav_ros.verifiers.segmenter import CLICK_SIDE, SIDE, Features, Masks, Memory, Segmenter
+from ptav_ros.verifiers.outline import Outline, ellipse, main_pieces, trace
+from ptav_ros.verifiers.sam import CLICK_SIDE, SIDE
+from ptav_ros.verifiers.segmenter import SPANS, Features, Masks, Memory, Segmenter
 
 CONTEXT = 3.5
 OLDER_MEMORIES = 3
-MEMORY_SPACING = 0.3  # seconds
+REFRESH, MEMORY_SPACING = 0.2, 0.3  # seconds between memories, and between the older ones
 AGREEMENT_WEIGHT = 0.3
 SIZE_CALIBRATION = 0.5
+GLANCE_MARGIN = 28  # pixels of the window, around the expected box
+GLANCE_OPTIMISM = 1.0  # by which SAM's presence is higher when it sees only the middle
 
 
 class Sighting(NamedTuple):
@@ -33,6 +36,10 @@ def reach(box: Box) -> Box:
     """The square in which SAM looks for a target that is expected in `box`."""
     side = max(CONTEXT * box.size, 1.8 * max(box.w, box.h), 48)
     return box.resized(side, side)
+
+
+def _span(length: float) -> int:
+    return next((span for span in SPANS if span >= length + 2 * GLANCE_MARGIN), SIDE)
 
 
 def _sightings(window: Window, features: Features, masks: Masks, limit: Box) -> list[Sighting]:
@@ -61,32 +68,43 @@ class MaskTrack:
         self.first_outline, self._first = best.outline, self._encode(best)
         self._newest: list[Memory] = []
         self._older: deque[Memory] = deque(maxlen=OLDER_MEMORIES)
-        self._shelved = 0.0
+        self._shelved, self._refreshed = 0.0, -REFRESH
 
     def _encode(self, sighting: Sighting) -> Memory:
         return self._segmenter.remember(sighting.features, sighting.outline.mask, sighting.token)
 
     def remember(self, sighting: Sighting, time: float) -> None:
+        if time - self._refreshed < REFRESH - 0.01:
+            return
+        self._refreshed = time
         if time - self._shelved > MEMORY_SPACING - 0.01:
             self._older.extendleft(self._newest)
             self._shelved = time
         self._newest = [self._encode(sighting)]
 
-    def find(self, window: Window, expected: Box, bounds: Box, by_memory: bool = True) -> Sighting | None:
-        """The target's likeliest mask or, without `by_memory`, that of whatever is in `expected`."""
-        segmenter, features = self._segmenter, self._segmenter.encode(window.pixels)
+    def find(self, window: Window, expected: Box, bounds: Box, by_memory: bool, glance: bool) -> Sighting | None:
+        """The target's likeliest mask or, without `by_memory`, that of whatever is in `expected`.
+
+        A `glance` takes in only the middle of the window, and finds nothing if the mask runs out of that.
+        """
+        segmenter, inner = self._segmenter, window.inward(expected)
+        height, width = (_span(length) if glance else SIDE for length in (inner.h, inner.w))
+        features = segmenter.encode(window.pixels, (height, width))
         if by_memory:
-            masks = segmenter.follow(features, self._first, [*self._newest, *self._older])
+            masks = segmenter.follow(features, [self._first, *self._newest, *self._older])
         else:
-            masks = segmenter.prompt_box(features, window.inward(expected))
+            masks = segmenter.prompt_box(features, inner)
+        masks = masks._replace(presence=masks.presence - GLANCE_OPTIMISM * glance)
         found = [self._calibrated(sighting) for sighting in _sightings(window, features, masks, bounds)]
-        return max(found, key=lambda s: s.quality + AGREEMENT_WEIGHT * s.box.iou(expected), default=None)
+        best = max(found, key=lambda s: s.quality + AGREEMENT_WEIGHT * s.box.iou(expected), default=None)
+        seen = window.outward(window.bounds.resized(width - 8, height - 8))
+        return None if best and glance and by_memory and best.outline.box.share_in(seen) < 0.999 else best
 
     def cut(self, sighting: Sighting, expected: Box) -> Sighting | None:
         """The part of a mask that is in `expected`, if it spills well over."""
         whole = sighting.outline
         part = (
-            trace(whole.mask - 0.5, whole.window, expected.scaled(1.1)) if sighting.box.iou(expected) < 0.75 else None
+            main_pieces(whole.mask, whole.window, expected.scaled(1.1)) if sighting.box.iou(expected) < 0.75 else None
         )
         return (
             self._calibrated(sighting._replace(outline=part))

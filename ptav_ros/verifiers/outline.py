@@ -28,11 +28,15 @@ class Outline(NamedTuple):
 
 
 def trace(logits: np.ndarray, window: Window, limit: Box) -> Outline | None:
+    return main_pieces(cv2.resize(logits, window.pixels.shape[1::-1]) > 0, window, limit)
+
+
+def main_pieces(mask: np.ndarray, window: Window, limit: Box) -> Outline | None:
     """The largest piece of a mask within `limit`, with the sizeable pieces near it."""
     allowed = window.inward(limit).clipped(window.bounds)
     part = np.s_[round(allowed.y) : round(allowed.bottom), round(allowed.x) : round(allowed.right)]
     solid = np.zeros(window.pixels.shape[:2], np.uint8)
-    solid[part] = cv2.resize(logits, solid.shape[::-1])[part] > 0
+    solid[part] = mask[part]
     count, labels, stats, _ = cv2.connectedComponentsWithStats(solid)
     if count < 2:
         return None
@@ -43,8 +47,8 @@ def trace(logits: np.ndarray, window: Window, limit: Box) -> Outline | None:
         False,
         *(area >= 0.1 * areas.max() and box.share_in(near) > 0 for box, area in zip(boxes, areas, strict=True)),
     ]
-    mask = np.array(kept, np.uint8)[labels]
-    return Outline(window, mask.astype(np.float32), window.outward(Box(*map(float, cv2.boundingRect(mask)))))
+    solid = solid if all(kept[1:]) else np.array(kept, np.uint8)[labels]
+    return Outline(window, solid.astype(np.float32), window.outward(Box(*map(float, cv2.boundingRect(solid)))))
 
 
 def ellipse(window: Window, box: Box) -> Outline:

@@ -19,11 +19,10 @@ class PackedLinear(nn.Module):
     def __init__(self, layer: nn.Linear) -> None:
         super().__init__()
         self.packed = torch.ops.mkldnn._reorder_linear_weight(layer.weight.detach(), 256)
-        self.bias, self.gelu = layer.bias, False
+        self.bias, self.after = layer.bias, post_operation(layer)
 
     def forward(self, x: Tensor) -> Tensor:
-        after = post_operation(self.gelu)
-        return torch.ops.mkldnn._linear_pointwise(x, self.packed, self.bias, *after)
+        return torch.ops.mkldnn._linear_pointwise.default(x, self.packed, self.bias, *self.after)
 
 
 def _input_peaks(layers: list[nn.Linear], rehearse: Callable[[], object]) -> dict[nn.Module, Tensor]:
@@ -40,17 +39,12 @@ def _input_peaks(layers: list[nn.Linear], rehearse: Callable[[], object]) -> dic
     return peaks
 
 
-def pack(module: nn.Module, rehearse: Callable[[], object] | None) -> None:
+def pack(module: nn.Module, rehearse: Callable[[], object] | None, bits: int) -> None:
     """Replace the linear layers. The large ones that `rehearse` runs on a typical input become 8-bit."""
     large = [m for m in module.modules() if isinstance(m, nn.Linear) and m.weight.numel() >= QUANTISED_FROM]
     peaks = _input_peaks(large, rehearse) if rehearse else {}
     for parent in list(module.modules()):
         for name, child in parent.named_children():
             if isinstance(child, nn.Linear):
-                setattr(parent, name, QuantisedLinear(child, peaks[child]) if child in peaks else PackedLinear(child))
-        # Hiera's and DINOv2's two-layer MLPs have their GELU folded in.
-        for layer, activation in (("proj_in", "activation"), ("fc1", "activation_fn")):
-            gelu = type(getattr(parent, activation, None)).__name__ == "GELUActivation"
-            if gelu and hasattr(parent, layer) and not len(getattr(parent, "layers", ())):
-                getattr(parent, layer).gelu = True
-                setattr(parent, activation, nn.Identity())
+                faster = QuantisedLinear(child, peaks[child], bits) if child in peaks else PackedLinear(child)
+                setattr(parent, name, faster)

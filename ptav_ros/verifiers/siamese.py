@@ -64,6 +64,9 @@ class Siamese(Verifier):
     def __init__(self, backbone: Backbone, config: SiameseConfig) -> None:
         self.backbone, self.config, self._side = backbone, config, backbone.side
 
+    def warm_up(self) -> None:
+        self.backbone.warm_up(self._side)
+
     def introduce(self, request: Request) -> Finding:
         self._last, self._bounds, self._gamma = request.box, request.bounds, self.config.gamma
         self._sweep: Iterator[Box] | None = None
@@ -81,6 +84,7 @@ class Siamese(Verifier):
         thresholds, window = self.backbone.thresholds, request.windows[0]
         features = self.backbone.describe(window.pixels)
         box, best = self.detect(features, window)
+        needed = thresholds.detect
         if self._gamma == self.config.gamma and not request.lost:
             score = float(self.score(features, window, np.array([request.box]))[0])
             # Detection is nearly free once the features are there, so a box also fails if another beats it clearly.
@@ -89,9 +93,8 @@ class Siamese(Verifier):
                     template = template_of(self.backbone, features, window, request.box)
                     self.pool.add(Template.of(template, window, request.box))
                 return self._held(request.box, None, score)
-            if score >= thresholds.verify:
-                return self._held(box, box, best)
-        if best >= thresholds.detect:
+            needed = thresholds.verify if score >= thresholds.verify else needed
+        if best >= needed:
             return self._held(box, box, best)
         guess = box if best >= (thresholds.verify + thresholds.detect) / 2 else None
         return Finding(

@@ -78,7 +78,5 @@ def open_backbone(name: str, weights: str, runtime: Runtime) -> Backbone:
 def load_backbone(name: str, runtime: Runtime, weights: str = "") -> Backbone:
     """Ready for inference."""
     backbone = open_backbone(name, weights, runtime)
-    attention, backbone.attention = backbone.attention, None  # It works on pooled features, which stay in float32.
-    runtime.prepare(backbone, backbone.describe)
-    backbone.attention = attention and attention.to(runtime.device).requires_grad_(False)
+    backbone.freeze()
     return backbone
