@@ -10,6 +10,7 @@ pytest.importorskip("ptav_ros.msg", reason="needs ROS 2 and the built package")
 from ptav_ros.msg import Selection, TargetBox
 from rcl_interfaces.srv import DescribeParameters
 from rclpy.qos import qos_profile_sensor_data
+from rosgraph_msgs.msg import Clock
 from sensor_msgs.msg import CompressedImage, Image
 from std_srvs.srv import Trigger
 
@@ -17,7 +18,7 @@ from ptav_ros.box import Box
 from ptav_ros.errors import InputError
 from ptav_ros.media.encoders import encode
 from ptav_ros.nodes.benchmarks import soak
-from ptav_ros.nodes.conversions import box_of, nanoseconds
+from ptav_ros.nodes.conversions import box_of, nanoseconds, stamp_at
 from ptav_ros.settings import make_config
 
 FRAMES, TRUTH = drifting(60)
@@ -110,7 +111,21 @@ def test_it_survives_what_cameras_do(nodes, capfd):
 
     driver.open_camera(CompressedImage, qos_profile_sensor_data)  # another driver, best effort, started after us
     assert stream_until(driver, [CompressedImage(**vars(encode(IMAGES[9], "jpeg")))], lambda m: holds(m, TRUTH[9]))
+    driver.show(CompressedImage(format="jpeg", data=b"\xff\xd8 corrupt"))
+    assert driver.wait(3, lambda: driver.diagnostics["tracker"]["unreadable frames"] == "4")
     assert answer(driver, CompressedImage(**vars(encode(patch_at(0, 0, (320, 180)), "png")))).state == TargetBox.IDLE
+
+
+def test_a_bag_that_loops_on_simulated_time_is_tracked_through(nodes):
+    driver = nodes(f"box:={TRUTH[0]}", "use_sim_time:=true")
+    clock = driver.node.create_publisher(Clock, "/clock", 10)
+    driver.connect(IMAGES[0])
+    for number in range(1, 40):
+        stamp = 10**9 + number % 15 * 10**8
+        clock.publish(Clock(clock=stamp_at(stamp)))
+        assert holds(answer(driver, IMAGES[number], stamp), TRUTH[number])
+    assert "history" in driver.set_target(TRUTH[14], 10**9 + 14 * 10**8).message  # from before the last jump
+    assert driver.set_target(TRUTH[35], 10**9 + 5 * 10**8).success
 
 
 def test_silence_names_the_topic(nodes):

@@ -109,8 +109,9 @@ def _live(arguments: argparse.Namespace) -> None:
 
 def _link(arguments: argparse.Namespace) -> None:
     from ptav_ros.evaluation.datasets import find_sequences
+    from ptav_ros.nodes.supervisor import require_ros
 
-    _node_benchmarks()
+    require_ros()
     from ptav_ros.nodes.link_benchmark import link
 
     _show(link(options.config_of(arguments), find_sequences(arguments.dataset, arguments.only)), "run", link.__doc__)

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import statistics
 import time
-from collections import deque
 from collections.abc import Callable
 from typing import Any
 
 from rclpy.qos import QoSProfile, ReliabilityPolicy
+from rclpy.subscription import Subscription
 from sensor_msgs.msg import CompressedImage, Image
 from std_msgs.msg import Header
 
@@ -17,17 +16,17 @@ from ptav_ros.frame import Frame
 from ptav_ros.media.encodings import Decoder
 from ptav_ros.nodes.base import BaseNode
 from ptav_ros.nodes.conversions import nanoseconds
-from ptav_ros.nodes.dds import shipped_profile
+from ptav_ros.nodes.dds import profile_variable, shipped_profile
+from ptav_ros.nodes.drops import Drops
 
 SILENCE = 3.0
 SEGMENT_BYTES = 512 * 1024  # Fast DDS's default shared memory
 
 
 def transport_cure() -> str:
-    ((variable, profile),) = shipped_profile().items()
     return (
         "Fast DDS's default shared memory holds only 512 kB, too little for large images: start the camera driver "
-        f"with {variable}={profile}, or use its compressed topic"
+        f"with {profile_variable()}={shipped_profile()}, or use its compressed topic"
     )
 
 
@@ -42,6 +41,7 @@ class MatchedSubscription:
         self.form: tuple[type, ReliabilityPolicy] | None = None
         self._node, self._callback, self._depth = node, callback, depth
         self._kinds = {f"sensor_msgs/msg/{kind.__name__}": kind for kind in kinds}
+        self.number: int | None = None  # the publisher's count of the last message
         self._subscription: Any = None
         node.every(0.1, self._connect)
 
@@ -60,7 +60,13 @@ class MatchedSubscription:
             if self._subscription:
                 self._node.destroy_subscription(self._subscription)
             self.form, qos = form, QoSProfile(depth=self._depth, reliability=form[1])
-            self._subscription = self._node.create_subscription(form[0], self.topic, self._receive, qos)
+            numbered = hasattr(Subscription, "CallbackType")  # Humble's callbacks get only the message.
+            receive = self._receive_numbered if numbered else self._receive
+            self._subscription = self._node.create_subscription(form[0], self.topic, receive, qos)
+
+    def _receive_numbered(self, message: Any, info: Any) -> None:
+        self.number = info["publication_sequence_number"]
+        self._receive(message)
 
     def _receive(self, message: Any) -> None:
         self.last_arrival = time.monotonic()
@@ -71,16 +77,15 @@ class Camera:
     def __init__(self, node: BaseNode, topic: str, on_frame: Callable[[Frame, Header], None]) -> None:
         self._link = MatchedSubscription(node, topic, self._receive, {Image, CompressedImage})
         self.topic = self._link.topic
-        self.missing = self.unreadable = 0
+        self.unreadable = 0
         self._node, self._on_frame, self._decoder = node, on_frame, Decoder()
-        self._gaps: deque[int] = deque(maxlen=30)
-        self._stamp = self._bytes = 0
+        self._drops, self._bytes = Drops(), 0
         self._frames, self._busy, self._ages, self._missing_before = 0, 0.0, 0.0, 0
         self._since = time.monotonic()
 
     def _receive(self, message: Any) -> None:
-        self._bytes = len(message.data)
-        self._count_missing(nanoseconds(message.header.stamp))
+        self._bytes, stamp = len(message.data), nanoseconds(message.header.stamp)
+        self._drops.note(stamp, self._link.number)
         try:
             frame = self._decoder.decode(message)
         except InputError as error:
@@ -89,21 +94,13 @@ class Camera:
             return
         self._on_frame(frame, message.header)
         self._frames += 1
-        self._ages += (self._node.get_clock().now().nanoseconds - self._stamp) / 1e9 if self._stamp else 0.0
+        self._ages += (self._node.get_clock().now().nanoseconds - stamp) / 1e9 if stamp else 0.0
         self._busy += time.monotonic() - self._link.last_arrival
-
-    def _count_missing(self, stamp: int) -> None:
-        """From gaps in the stamps, against the camera's period. A gap of over 2 s is a pause, not a loss."""
-        gap, self._stamp = stamp - self._stamp, stamp
-        if 0 < gap < 2e9:
-            self._gaps.append(gap)
-            if len(self._gaps) >= 8:
-                self.missing += max(0, int(gap / statistics.quantiles(self._gaps)[0] - 0.75))
 
     def report(self) -> tuple[list[str], dict[str, object]]:
         """Problems and figures since the last report. The problems are also logged."""
         now = time.monotonic()
-        span, missing = now - self._since, self.missing - self._missing_before
+        span, missing = now - self._since, self._drops.count - self._missing_before
         problem = self._problem(now - self._link.last_arrival, missing, self._busy / span)
         if problem:
             self._node.warn("camera", problem)
@@ -111,10 +108,10 @@ class Camera:
             "image topic": self.topic,
             "input rate (Hz)": self._frames / span,
             "frame age (ms)": 1000 * self._ages / max(1, self._frames),
-            "dropped frames": self.missing,
+            "dropped frames": self._drops.count,
             "unreadable frames": self.unreadable,
         }
-        self._since, self._frames, self._busy, self._ages, self._missing_before = now, 0, 0.0, 0.0, self.missing
+        self._since, self._frames, self._busy, self._ages, self._missing_before = now, 0, 0.0, 0.0, self._drops.count
         return [problem] if problem else [], values
 
     def _problem(self, silence: float, missing: int, load: float) -> str:

@@ -29,15 +29,15 @@ def profile_variable() -> str:
     return NEW_VARIABLE if _is_version_3() else OLD_VARIABLE
 
 
-def shipped_profile(name: str = "fastdds") -> dict[str, str]:
-    return {profile_variable(): str(share_folder() / f"config/{name}.xml")}
+def shipped_profile(name: str = "fastdds") -> Path:
+    return share_folder() / f"config/{name}.xml"
 
 
-def link_profile(folder: Path) -> dict[str, str]:
-    text = (share_folder() / "config/fastdds_link.xml").read_text(encoding="utf-8")
+def link_profile(folder: Path) -> Path:
+    text = shipped_profile("fastdds_link").read_text(encoding="utf-8")
     text = text if _is_version_3() else text.replace("heartbeat_period", "heartbeatPeriod")
     (folder / "fastdds.xml").write_text(text, encoding="utf-8")
-    return {profile_variable(): str(folder / "fastdds.xml")}
+    return folder / "fastdds.xml"
 
 
 def is_configured() -> bool:
@@ -57,4 +57,4 @@ def forget_settings() -> None:
 def use_loopback() -> None:
     """From now on, nothing that this process or its children publish leaves this machine."""
     forget_settings()
-    os.environ.update(shipped_profile("fastdds_loopback"))
+    os.environ[profile_variable()] = str(shipped_profile("fastdds_loopback"))

@@ -79,5 +79,6 @@ def plan(arguments: Mapping[str, str], folder: Path) -> Graph:
     resolved.write_text(json.dumps({"/**": {"ros__parameters": flatten(config)}}, ensure_ascii=False), encoding="utf-8")
     environment = {name: value for name, value in ALLOCATOR.items() if name not in os.environ}
     if not dds.is_configured():
-        environment |= dds.shipped_profile() if config.side == "both" else dds.link_profile(folder)
+        profile = dds.shipped_profile() if config.side == "both" else dds.link_profile(folder)
+        environment[dds.profile_variable()] = str(profile)
     return Graph(config, nodes, namespace, resolved, {**environment, RUN_FOLDER: str(folder)})

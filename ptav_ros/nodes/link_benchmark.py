@@ -76,9 +76,8 @@ def link(config: Config, sequences: list[Sequence]) -> Table:
     """100 ms round trip and 5% loss each way, with one outage of 5 s a third of the way through."""
     dds.forget_settings()
     station, robot = (Supervisor(arguments_of(replace(config, side=side))) for side in ("station", "robot"))
-    profile = Path(
-        station.graph.environment[dds.profile_variable()]
-    )  # Both sides are on one machine, but must not share its memory.
+    # Both sides are on one machine, but must not share its memory.
+    profile = Path(station.graph.environment[dds.profile_variable()])
     profile.write_text(re.sub(r"(<userTransports>)\s*.*memory.*", r"\1", profile.read_text()))
     with contextlib.ExitStack() as stack:
         far = _enter_new_host("192.0.2.2")
@@ -86,7 +85,7 @@ def link(config: Config, sequences: list[Sequence]) -> Table:
         radio = Radio(far, _enter_new_host("192.0.2.1"))
         radio.start()
         stack.enter_context(robot)
-        os.environ.update(dds.shipped_profile())
+        os.environ[dds.profile_variable()] = str(dds.shipped_profile())
         driver = stack.enter_context(contextlib.closing(Driver("/")))
         driver.await_verifier()
         began, seconds = time.monotonic(), sum(len(s.truth) / s.source().fps for s in sequences)
