@@ -29,9 +29,8 @@
   <exec_depend>tf2_ros_py</exec_depend>
   <exec_depend>vision_msgs</exec_depend>
 
-  <!-- torch and transformers come from pip, so that rosdep neither picks a CUDA build nor upgrades NumPy. -->
+  <!-- torch, transformers and Numba come from pip, in builds that suit the robot's GPU and its NumPy. -->
   <exec_depend>python3-matplotlib</exec_depend>
-  <exec_depend>python3-numba</exec_depend>
   <exec_depend>python3-numpy</exec_depend>
   <exec_depend>python3-opencv</exec_depend>
   <exec_depend>python3-scipy</exec_depend>

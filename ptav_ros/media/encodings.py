@@ -32,6 +32,7 @@ PACKED = {
 }
 SEMI_PLANAR = {"nv12": cv2.COLOR_YUV2BGR_NV12, "nv21": cv2.COLOR_YUV2BGR_NV21}
 BT601 = np.array([[1.164, 2.018, 0, -276.93], [1.164, -0.391, -0.813, 135.49], [1.164, 0, 1.596, -222.91]])
+JPEG_START, JPEG_END = b"\xff\xd8", b"\xff\xd9"
 Convert = Callable[..., np.ndarray]
 
 
@@ -153,7 +154,8 @@ class Decoder:
             pixels = cv2.imdecode(data, cv2.IMREAD_ANYCOLOR | cv2.IMREAD_ANYDEPTH)
         except cv2.error:
             pixels = None
-        if pixels is None:
+        content = data.tobytes()  # An older OpenCV fills a JPEG that was cut short with grey.
+        if pixels is None or (content.startswith(JPEG_START) and content.rfind(JPEG_END) < 0):
             raise InputError("the compressed image is corrupt, too large, or in a format that OpenCV cannot read")
         return self._pixelwise(pixels)
 
