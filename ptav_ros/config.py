@@ -29,7 +29,9 @@ class LoopConfig:
         150, "Frames kept for trace-back and for `set_target` with a stamp. At most 512 MiB is kept.", between=(2, 3000)
     )
     replay_frames: int = setting(
-        8, "Most frames replayed before each box. More catches up sooner, and delays that box.", between=(2, 3000)
+        0,
+        "Most frames replayed at a time; more catches up sooner, and delays a box. 0 suits it to the tracker.",
+        between=(0, 3000),
     )
     sure: float = setting(
         0.97, "The confidence that a verified box needs to be TRACKING. Lower gives more ghosts.", between=(0.5, 0.999)

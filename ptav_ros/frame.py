@@ -8,9 +8,9 @@ import cv2
 import numpy as np
 
 from ptav_ros.box import Box
+from ptav_ros.environment import MAX_SIDE
 from ptav_ros.errors import InputError
 
-MAX_SIDE = 8192
 GREY = 114
 
 

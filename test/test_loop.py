@@ -56,7 +56,7 @@ def test_it_is_idle_without_a_target():
 @pytest.mark.parametrize("kind", [Staple, Agile])
 def test_trace_back_gives_exactly_an_uninterrupted_run_from_the_corrected_box(kind, lag):
     tracker, corrected = kind(), TRUTH[10].shifted(3, -2)
-    side = started(tracker, verifier_timeout=10)
+    side = started(tracker, verifier_timeout=10, replay_frames=8)
     play(side, 1, 10)
     assert side.request().frame == 10
     play(side, 11, 10 + lag)
@@ -73,13 +73,21 @@ def test_trace_back_gives_exactly_an_uninterrupted_run_from_the_corrected_box(ki
 
 
 def test_a_target_set_on_a_past_frame_is_tracked_forward_and_is_uncertain_until_it_catches_up():
-    side = TrackingSide(Staple(), LoopConfig())
+    side = TrackingSide(Staple(), LoopConfig(replay_frames=8))
     play(side, 0, 40)
     side.set_target(TRUTH[5], frame=5)
     estimates = play(side, 41, 50)
     assert estimates[0].state != State.TRACKING
     assert estimates[-1].state == State.TRACKING
     assert estimates[-1].box == play_from(5, 50)
+
+
+@pytest.mark.parametrize(("kind", "replayed"), [(Staple, 2), (Agile, 8)])
+def test_a_slower_tracker_replays_fewer_frames_at_a_time(kind, replayed):
+    side = TrackingSide(kind(), LoopConfig())
+    play(side, 0, 40)
+    side.set_target(TRUTH[5], frame=5)
+    assert [number for number in range(41) if side.history.get(number).belief] == list(range(5, 6 + replayed))
 
 
 def play_from(first, last):

@@ -118,7 +118,7 @@ def test_spatial_correlation_equals_its_definition():
 def test_haar_features_are_weighted_means():
     image, box = np.zeros((80, 80, 3), np.uint8), Box(20, 20, 40, 40)
     image[:, 40:] = 100
-    halves = HaarFeatures.of(box, [[(Box(0, 0, 0.5, 1), -1), (Box(0.5, 0, 0.5, 1), 1)]])
+    halves = HaarFeatures.of(box, 40, [[(Box(0, 0, 0.5, 1), -1), (Box(0.5, 0, 0.5, 1), 1)]])
     shifts = Shifts.of(np.array([(0, 0), (1, 0), (5, 3)]))
     assert halves.measure(Frame(image), box, shifts)[0] == pytest.approx([100, 95, 75])
 

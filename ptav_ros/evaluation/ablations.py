@@ -61,7 +61,7 @@ GROUPS: dict[str, dict[str, Variant]] = {
         "MTM, all four": _paced("mtm"),
         **{
             f"MTM, {names}": _paced("mtm", features=names)
-            for names in ("hog", "hog+lab", "hog,hog+lab", "hog,hog+intensity")
+            for names in ("hog", "hog,hog+intensity", "hog,hog+lab", "hog,hog+binary")
         },
     },
 }

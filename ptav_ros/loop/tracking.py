@@ -199,7 +199,7 @@ class TrackingSide:
         assert oldest and newest and self._belief
         if self._replayed < oldest.number - 1:  # It was overtaken: the frames that it needs are gone.
             self._replayed = oldest.number - 1
-        for _ in range(self.config.replay_frames):
+        for _ in range(max(2, self.config.replay_frames or self.tracker.replay_frames)):
             before, entry = self.history.get(self._replayed), self.history.get(self._replayed + 1)
             if entry is None:
                 break

@@ -2,18 +2,21 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from ptav_ros.box import Box
 from ptav_ros.config import Config
 from ptav_ros.frame import Frame
+from ptav_ros.loop.messages import LIKELY
 from ptav_ros.pacing.robustness import appearance_similarity, is_cyclic, patch, robustness
 from ptav_ros.trackers.base import Tracker, TrackerState
 
 #: The paper's (n, τ); other base trackers take KCF's.
 PAPER_PACES = {"struck": (7, 10), "dsst": (5, 25), "ct": (17, 5), "kcf": (10, 25), "mtm": (10, 20)}
 RESTART_BELOW = 0.8
+ALWAYS, NEVER = 0.0, math.inf
 
 
 class Trajectory(NamedTuple):
@@ -21,13 +24,14 @@ class Trajectory(NamedTuple):
     confidences: list[float]
     state: TrackerState  # after its last frame
 
-    def extended(self, tracker: Tracker[Any], frames: Sequence[Frame], learning: bool) -> Trajectory:
+    def extended(self, tracker: Tracker[Any], frames: Sequence[Frame], learns_from: float) -> Trajectory:
+        """It learns from the frames on which its confidence is at least `learns_from`."""
         boxes, confidences, state = list(self.boxes), list(self.confidences), self.state
         for frame in frames:
             state = tracker.locate(state, frame)
             boxes.append(state.box)
             confidences.append(state.confidence)
-            if learning:
+            if state.confidence >= learns_from:
                 state = tracker.learn(state, frame)
         return Trajectory(boxes, confidences, state)
 
@@ -36,15 +40,18 @@ def paced(tracker: Tracker[Any], state: TrackerState, frames: Sequence[Frame], i
     """The i-th trajectory learns for i intervals and then only locates. One tracker learns, and is snapshotted."""
     learner, trajectories = Trajectory([], [], state), []
     for start in range(0, len(frames), interval):
-        learner = learner.extended(tracker, frames[start : start + interval], learning=True)
-        trajectories.append(learner.extended(tracker, frames[start + interval :], learning=False))
+        learner = learner.extended(tracker, frames[start : start + interval], ALWAYS)
+        trajectories.append(learner.extended(tracker, frames[start + interval :], NEVER))
     return trajectories
 
 
 def backward(tracker: Tracker[Any], frames: Sequence[Frame], last: Box) -> list[Box]:
-    """A fresh tracker's boxes from the last frame to the first, given in the order of time."""
+    """A fresh tracker's boxes from the last frame to the first, given in the order of time.
+
+    Like any of our trackers it does not learn while unsure, or it could not return through an occlusion.
+    """
     start = Trajectory([last], [1.0], tracker.start(frames[-1], last))
-    return start.extended(tracker, frames[-2::-1], learning=True).boxes[::-1]
+    return start.extended(tracker, frames[-2::-1], LIKELY).boxes[::-1]
 
 
 class Choice(NamedTuple):

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from ptav_ros.box import Box, check_target
 from ptav_ros.frame import Frame
 from ptav_ros.loop.messages import LIKELY, Estimate, Row, State
-from ptav_ros.pacing.ensemble import Choice, Ensemble
+from ptav_ros.pacing.ensemble import NEVER, Choice, Ensemble
 
 
 class SelectingSide:
@@ -35,7 +35,7 @@ class SelectingSide:
     def selection(self, since: Sequence[Frame] = ()) -> Box | None:
         """The winner's box on the window's last frame, or on the last of the frames that have come `since`."""
         assert self._choice
-        state = self._choice.trajectory.extended(self._choice.tracker, since, learning=False).state
+        state = self._choice.trajectory.extended(self._choice.tracker, since, NEVER).state
         return state.box if state.confidence >= LIKELY else None
 
 

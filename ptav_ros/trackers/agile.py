@@ -16,7 +16,7 @@ from ptav_ros.trackers.base import Tracker, TrackerState, confidence_of
 from ptav_ros.trackers.camera import camera_shift
 from ptav_ros.trackers.colour import ColourModel
 from ptav_ros.trackers.correlation import gaussian, peak
-from ptav_ros.trackers.fhog import CELL, CHANNELS, cell_colours, fhog
+from ptav_ros.trackers.fhog import CELL, CHANNELS, fhog_stack
 from ptav_ros.trackers.spatial import correlate, train
 
 TAPS = 8  # cells along each side of the filter
@@ -74,9 +74,9 @@ def _assemble(features: np.ndarray, colours: np.ndarray, likelihood: np.ndarray)
 
 def _features(window: Window, colours: ColourModel) -> tuple[np.ndarray, np.ndarray]:
     """The filter's features, and the colour likelihood alone, by cell."""
-    features = fhog(window.pixels)
+    (features,), (means,) = fhog_stack(window.pixels[None])
     likelihood = cv2.resize(colours.likelihood(window.pixels), features.shape[1::-1], interpolation=cv2.INTER_AREA)
-    return _assemble(features, cell_colours(window.pixels), likelihood), likelihood
+    return _assemble(features, means, likelihood), likelihood
 
 
 def _search(state: AgileState, frame: Frame, expected: Box) -> tuple[float, Box]:
@@ -104,6 +104,7 @@ def _fit(state: AgileState, frame: Frame, colour_rate: float, inertia: float, st
 
 class Agile(Tracker[AgileState]):
     learns_between_checks = False
+    replay_frames = 8
 
     def start(self, frame: Frame, box: Box) -> AgileState:
         blank = np.zeros((TAPS, TAPS, CHANNELS), np.float32)

@@ -26,6 +26,8 @@ class Tracker(ABC, Generic[StateT]):
 
     #: Whether frames that the verifier has not seen are worth learning from, while a verifier is answering.
     learns_between_checks = True
+    #: Frames to replay at a time, so that a box still comes within about 10 ms.
+    replay_frames = 2
 
     @abstractmethod
     def start(self, frame: Frame, box: Box) -> StateT:

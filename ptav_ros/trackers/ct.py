@@ -12,6 +12,7 @@ from ptav_ros.frame import Frame
 from ptav_ros.trackers.base import Tracker, TrackerState, confidence_of
 from ptav_ros.trackers.haar import HaarFeatures, Shifts, best_shift
 
+SMALLEST, LARGEST = 30, 40  # the target's size at the working resolution
 FEATURES = 50
 KEEP = 0.85
 NEGATIVES = 100
@@ -61,8 +62,10 @@ def _classes(features: HaarFeatures, frame: Frame, box: Box, seed: int) -> tuple
 
 
 class Ct(Tracker[CtState]):
+    replay_frames = 3
+
     def start(self, frame: Frame, box: Box) -> CtState:
-        features = HaarFeatures.of(box, _projection(np.random.default_rng(0)))
+        features = HaarFeatures.of(box, min(max(box.size, SMALLEST), LARGEST), _projection(np.random.default_rng(0)))
         return CtState(box, 1.0, features, *_classes(features, frame, box, 0), lessons=1)
 
     def locate(self, state: CtState, frame: Frame) -> CtState:

@@ -104,7 +104,7 @@ def _normalise(cells: np.ndarray, out: np.ndarray) -> None:
 
 
 @compiled
-def cell_colours(image: np.ndarray) -> np.ndarray:
+def _cell_colours(image: np.ndarray) -> np.ndarray:
     """Each cell's mean blue, green and red, from -0.5 to 0.5."""
     rows, columns = image.shape[0] // CELL, image.shape[1] // CELL
     lines = image.reshape(image.shape[0], -1)
@@ -122,25 +122,25 @@ def cell_colours(image: np.ndarray) -> np.ndarray:
 
 
 @compiled
-def fhog_stack(images: np.ndarray) -> np.ndarray:
-    """Features of count x height x width x 3 BGR images, whose sides are multiples of CELL."""
+def fhog_stack(images: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Features and mean colours by cell, of count x height x width x 3 BGR images whose sides are multiples of CELL."""
     count, height, width = images.shape[:3]
     rows, columns = height // CELL, width // CELL
     out = np.empty((count, rows, columns, CHANNELS), np.float32)
     magnitudes, bins = np.empty((count * height, width), np.float32), np.empty((count * height, width), np.uint8)
     _gradients(images, magnitudes, bins)
     cells, line = np.empty((rows + 2, (columns + 2) * 18), np.float32), np.empty((columns + 2) * 18, np.float32)
+    colours = _cell_colours(images.reshape(count * height, width, 3)).reshape(count, rows, columns, 3)
     for n in range(count):
         _histograms(magnitudes[n * height : (n + 1) * height], bins[n * height : (n + 1) * height], cells, line)
         _normalise(cells, out[n])
-        colours = cell_colours(images[n])
         for r in range(rows):
             for c in range(columns):
-                blue, green, red = colours[r, c, 0], colours[r, c, 1], colours[r, c, 2]
+                blue, green, red = colours[n, r, c, 0], colours[n, r, c, 1], colours[n, r, c, 2]
                 out[n, r, c, GREY_CHANNEL] = _f(0.114) * blue + _f(0.587) * green + _f(0.299) * red
-    return out
+    return out, colours
 
 
 def fhog(image: np.ndarray) -> np.ndarray:
     """Features of one image, as rows x columns x CHANNELS."""
-    return fhog_stack(image[None])[0]
+    return fhog_stack(image[None])[0][0]

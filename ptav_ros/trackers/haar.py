@@ -12,8 +12,6 @@ from ptav_ros.box import Box
 from ptav_ros.compiled import compiled
 from ptav_ros.frame import Frame
 
-SMALLEST, LARGEST = 30, 40  # A target is resized into this range, and the search radius with it.
-
 
 class Shifts(NamedTuple):
     """Shifts in pixels, also grouped into runs along a row, which are summed with vector instructions."""
@@ -58,9 +56,12 @@ class HaarFeatures(NamedTuple):
     weights: np.ndarray
 
     @classmethod
-    def of(cls, box: Box, features: Iterable[Iterable[tuple[Box, float]]]) -> HaarFeatures:
-        """Each feature is a weighted sum of mean greys, over rectangles given as shares of the box."""
-        shrink = min(max(box.size, SMALLEST), LARGEST) / box.size
+    def of(cls, box: Box, size: float, features: Iterable[Iterable[tuple[Box, float]]]) -> HaarFeatures:
+        """Each feature is a weighted sum of mean greys, over rectangles given as shares of the box.
+
+        The target is resized to `size` pixels, and the search radius with it.
+        """
+        shrink = size / box.size
         width, height = max(4, round(box.w * shrink)), max(4, round(box.h * shrink))
         rectangles, weights = [], []
         for index, parts in enumerate(features):

@@ -45,6 +45,8 @@ def gaussian_kernel(x: np.ndarray, z: np.ndarray, shape: tuple[int, int]) -> np.
 class Kcf(Tracker[KcfState]):
     """As published it has HOG alone and one size. MTM's trackers have other `features`, and are `scaled`."""
 
+    replay_frames = 4
+
     def __init__(self, features: tuple[str, ...] = ("hog",), scaled: bool = False) -> None:
         self.features, self.scaled = features, scaled
 

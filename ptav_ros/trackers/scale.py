@@ -40,7 +40,7 @@ def _pyramid(frame: Frame, box: Box, size: tuple[int, int], samples: int) -> np.
     window = frame.sample(box.scaled(_REACH), (width * _DETAIL, height * _DETAIL))
     whole, fraction = _pyramid_maps(width, height, samples)
     patches = cv2.remap(window, whole, fraction, cv2.INTER_LINEAR).reshape(samples, height, width, 3)
-    features = fhog_stack(patches).reshape(samples, 1, -1)
+    features = fhog_stack(patches)[0].reshape(samples, 1, -1)
     return scipy.fft.rfft(tapered(features, hann(samples, 1), features.shape[2]), axis=0)
 
 

@@ -14,6 +14,7 @@ from ptav_ros.trackers.haar import HaarFeatures, Shifts, best_shift
 from ptav_ros.trackers.larank import LaRank, Supports
 
 DOUBTFUL_MARGIN = 0.1
+FRAME_AREA, SMALLEST = 320 * 240, 30  # Its radii are for frames of that size, unless the target would be too small.
 SEARCH = Shifts.ring(0, 30)
 # The box itself, then 5 rings of 16, with every other spoke turned by half a step.
 _rings = [12 * r * np.exp(2j * np.pi * (a + r % 2 / 2) / 16) for r in range(1, 6) for a in range(16)]
@@ -43,7 +44,7 @@ class StruckState(TrackerState):
 
 class Struck(Tracker[StruckState]):
     def start(self, frame: Frame, box: Box) -> StruckState:
-        features = HaarFeatures.of(box, FEATURES)
+        features = HaarFeatures.of(box, max(SMALLEST, box.size * (FRAME_AREA / frame.bounds.area) ** 0.5), FEATURES)
         losses = np.array([1 - box.iou(features.shifted(box, shift)) for shift in TRAINING.points])
         return self.learn(StruckState(box, 1.0, features, losses, LaRank(Supports.empty(len(FEATURES)), {})), frame)
 
