@@ -84,10 +84,11 @@ def test_a_look_alike_that_first_appears_while_the_target_is_hidden_is_refused(f
     assert is_on(estimates[-1], shots[-1])
 
 
-def test_an_erased_target_is_lost_and_a_run_repeats_exactly(fusion):
-    frames = [Frame(patch_at(140, 100))] * 5 + [Frame(patch_at(None, None))] * 22
+@pytest.mark.parametrize("seen", [5, 8])
+def test_an_erased_target_is_lost_and_a_run_repeats_exactly(fusion, seen):
+    frames = [Frame(patch_at(140, 100))] * seen + [Frame(patch_at(None, None))] * 22
     first, second = ([row.estimate for row in fusion.run(frames, Box(140, 100, 40, 48), fps=10)] for _ in range(2))
-    assert State.TRACKING not in {estimate.state for estimate in first[5:]}
+    assert State.TRACKING not in {estimate.state for estimate in first[seen:]}
     assert first[-1].state == State.LOST
     assert first == second
 

@@ -31,10 +31,10 @@ def _log_odds(chance: float) -> float:
     return math.log(chance / (1 - chance))
 
 
-def joint_confidence(verifier: float, tracker: float) -> float:
+def joint_confidence(verifier: float, tracker: float, by_chance: float) -> float:
     """The chance that a box is on the target, from the verifier's last confidence and the tracker's present one."""
-    # However sure the verifier was a moment ago, it cannot vouch for a box that the tracker doubts now.
-    earlier = verifier if tracker >= LIKELY else min(verifier, 0.9)
+    # However sure the verifier was a moment ago, it cannot vouch for a match that the background could give.
+    earlier = verifier if tracker >= by_chance else min(verifier, 0.9)
     return 1 / (1 + math.exp(-_log_odds(earlier) - 0.35 * _log_odds(tracker)))
 
 
@@ -216,7 +216,9 @@ class TrackingSide:
     ) -> Belief:
         """Decide how sure a located state is, and learn from it only if it is sure or the verifier held it."""
         opinion, verified = self._opinion, self.is_verified(entry.time)
-        confidence = joint_confidence(opinion.confidence, state.confidence) if verified else state.confidence
+        confidence = state.confidence
+        if verified:
+            confidence = joint_confidence(opinion.confidence, confidence, self.tracker.chance_confidence)
         if doubted or not opinion.held:
             confidence = min(confidence, DOUBT)
         sure = confidence >= (max(self.config.sure, LIKELY) if verified else LIKELY)

@@ -105,6 +105,7 @@ def _fit(state: AgileState, frame: Frame, colour_rate: float, inertia: float, st
 class Agile(Tracker[AgileState]):
     learns_between_checks = False
     replay_frames = 8
+    chance_confidence = 0.8  # A wide search finds a better wrong peak.
 
     def start(self, frame: Frame, box: Box) -> AgileState:
         blank = np.zeros((TAPS, TAPS, CHANNELS), np.float32)

@@ -28,6 +28,8 @@ class Tracker(ABC, Generic[StateT]):
     learns_between_checks = True
     #: Frames to replay at a time, so that a box still comes within about 10 ms.
     replay_frames = 2
+    #: The confidence that a box on the background can reach by chance.
+    chance_confidence = 0.5
 
     @abstractmethod
     def start(self, frame: Frame, box: Box) -> StateT:

@@ -16,6 +16,7 @@ from ptav_ros.verifiers.outline import Outline
 
 TILE_CONTEXT = 8.0
 WORTH_A_LOOK = 0.3
+SHAPELESS = 0.15  # the quality under which SAM itself hardly takes its mask for an object
 FIRST_SURVEYS = 3  # These look at their best rival however weak it is, so that there are look-alikes to compare with.
 
 
@@ -27,7 +28,8 @@ class Candidate(NamedTuple):
     @property
     def evidence(self) -> float:
         """For its being the target, wherever it is. 0 is even odds."""
-        return self.likeness + 0.5 * (min(self.sighting.presence, 8) - 4)
+        disowned = max(0.0, 1 - self.sighting.quality / SHAPELESS)
+        return self.likeness + 0.5 * (min(self.sighting.presence, 8) - 4) - 3 * disowned
 
 
 class Blind:
