@@ -72,3 +72,5 @@ def run(arguments: argparse.Namespace) -> None:
     save_backbone(backbone, arguments.out)
     print(f"Left out of training: {','.join(sequence.name for sequence in left_out)}\n{markdown(table, 'training')}")
     print(f"{arguments.out} has {backbone.thresholds}")
+    if table.get("after", table["before"])["found"] < table["before"]["found"]:
+        print("It does worse than before on the sequences left out. Add more sequences, or only calibrate: --steps 0")

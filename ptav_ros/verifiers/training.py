@@ -20,7 +20,7 @@ from ptav_ros.verifiers.siamese import STEPS, embed, search_region, sliding_wind
 MARGIN = 1.0
 EXAMPLES = 24  # from each sequence
 OCCLUDED_SHARE = 0.3
-RATE, ATTENTION_RATE = 2e-5, 1e-3
+RATE, ATTENTION_RATE = 2e-6, 1e-3
 
 
 class Example(NamedTuple):
