@@ -2,12 +2,11 @@ import subprocess
 import sys
 
 import cv2
-import numpy as np
 import pytest
 from footage import drifting, write_sequence
 
 from ptav_ros.cli.main import COMMANDS, main
-from ptav_ros.media.encoders import encode
+from ptav_ros.media.encoders import encode, write_bag
 from ptav_ros.media.results import read_results
 
 FRAMES, TRUTH = drifting(12)
@@ -78,20 +77,9 @@ def test_track_refuses_bad_input_and_keeps_the_old_result(tmp_path, monkeypatch,
 
 @pytest.mark.parametrize(("storage", "pattern"), [("SQLITE3", "*.db3"), ("MCAP", "*.mcap")])
 def test_track_reads_a_bag(tmp_path, capsys, storage, pattern):
-    rosbag2 = pytest.importorskip("rosbags.rosbag2", reason="bags need rosbags")
-    from rosbags.typesys import Stores, get_typestore
-
-    store = get_typestore(Stores.LATEST)
-    header = store.types["std_msgs/msg/Header"](store.types["builtin_interfaces/msg/Time"](0, 0), "camera")
-    with rosbag2.Writer(tmp_path / "bag", version=9, storage_plugin=rosbag2.StoragePlugin[storage]) as writer:
-        for topic, kind, encoding in (("/raw", "Image", "rgb8"), ("/small", "CompressedImage", "png")):
-            connection = writer.add_connection(topic, f"sensor_msgs/msg/{kind}", typestore=store)
-            for number, frame in enumerate(FRAMES):
-                fields = vars(encode(frame.pixels, encoding))
-                message = store.types[connection.msgtype](
-                    header=header, **fields | {"data": np.frombuffer(fields["data"], np.uint8)}
-                )
-                writer.write(connection, number * 10**8, store.serialize_cdr(message, connection.msgtype))
+    pytest.importorskip("rosbags", reason="bags need rosbags")
+    raw, small = ([encode(frame.pixels, encoding) for frame in FRAMES] for encoding in ("rgb8", "png"))
+    write_bag(tmp_path / "bag", storage, {"/raw": raw, "/small": small})
     estimates = track(tmp_path / "bag", tmp_path / "a.csv", "--image-topic", "raw")
     assert estimates[-1].box.iou(TRUTH[-1]) > 0.8
     assert estimates == track(next((tmp_path / "bag").glob(pattern)), tmp_path / "b.csv", "--image-topic", "/small")

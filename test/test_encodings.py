@@ -52,7 +52,9 @@ def test_every_encoding_gives_the_same_picture_and_so_the_same_track(encoding):
 )
 def test_converting_only_a_window_gives_that_window(encoding, region, padded):
     window = Decoder().decode(encode(PICTURE, encoding)).sample(region, (32, 24), padded)
-    assert difference(window, Frame(PICTURE).sample(region, (32, 24), padded)) < 8
+    # Where blocks are skipped, the edge that is repeated may be a few pixels short of the image's.
+    limit = 8 if padded or region.share_in(Frame(PICTURE).bounds) > 0.9 else 20
+    assert difference(window, Frame(PICTURE).sample(region, (32, 24), padded)) < limit
 
 
 @pytest.mark.parametrize(

@@ -39,7 +39,6 @@ GROUPS: dict[str, dict[str, Variant]] = {
         "agile + sam2": Variant({"verifier": "sam2"}),
         "agile + siamese": _ptav("agile"),
         "agile alone": Variant({"verifier": "none"}),
-        "staple + fusion": Variant({"tracker": "staple"}),
     },
     "trackers": {name: Variant({"tracker": name, "verifier": "none"}) for name in BASES},
     "verified": {f"{name} + siamese": _ptav(name) for name in BASES},

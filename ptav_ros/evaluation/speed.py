@@ -25,7 +25,7 @@ from ptav_ros.loop.tracking import TrackingSide
 from ptav_ros.loop.verifying import VerifyingSide
 from ptav_ros.media import scene
 from ptav_ros.media.drawing import VideoWriter
-from ptav_ros.media.encoders import encode
+from ptav_ros.media.encoders import encode, write_bag
 from ptav_ros.media.encodings import Decoder
 from ptav_ros.media.sources import open_source
 from ptav_ros.pipeline import Pipeline
@@ -51,9 +51,9 @@ def _looped(images: list[np.ndarray], count: int = FRAMES) -> Iterator[Frame]:
     return map(Frame, itertools.islice(itertools.cycle(images), count))
 
 
-def _ms(action: Callable[[], object]) -> float:
+def _ms(action: Callable[..., object], *arguments: object) -> float:
     started = time.perf_counter()
-    action()
+    action(*arguments)
     return 1000 * (time.perf_counter() - started)
 
 
@@ -88,8 +88,8 @@ def loop(config: Config) -> Table:
         for number, frame in enumerate(_looped(images, 150)):
             side.track(frame, number / 30)
         assert side.history.oldest
-        setting = _ms(lambda side=side, box=box: side.set_target(box, side.history.oldest.number))  # type: ignore[misc]
-        replays = [_ms(lambda f=frame, side=side: side.track(f, 5.0)) for frame in _looped(images, 30)]  # type: ignore[misc]
+        setting = _ms(side.set_target, box, side.history.oldest.number)
+        replays = [_ms(side.track, frame, 5.0) for frame in _looped(images, 30)]
         table[f"{size[0]}x{size[1]}"] = {
             "held": float(np.mean(rows[1:FRAMES])),
             "lost": float(np.mean(rows[FRAMES:])),
@@ -116,8 +116,9 @@ def verifiers(config: Config) -> Table:
         pipeline = Pipeline(
             make_config({"verifier": name, "device": config.device, "verifier_threads": config.verifier_threads or 1})
         )
-        loading = 1000 * (time.perf_counter() - started)
         assert pipeline.verifier and box
+        pipeline.verifier.warm_up()
+        loading = 1000 * (time.perf_counter() - started)
         frames = (Frame(scene.shot(number).image) for number in range(0, scene.FRAMES, 3))
         list(
             live_rows(TrackingSide(pipeline.tracker, config.loop), Timed(pipeline.verifier), frames, box, scene.FPS / 3)
@@ -143,14 +144,14 @@ def encodings(config: Config) -> Table:
     pipeline = Pipeline(
         make_config({"tracker": config.tracker, "verifier": "none", "nano_weights": config.nano_weights})
     )
-    names = ("bgr8", "rgb8", "rgba8", "mono8", "mono16", "bayer_rggb8", "yuyv", "nv12", "jpeg")
+    names = ("bgr8", "rgb8", "rgba8", "mono8", "mono16", "bayer_rggb8", "yuyv", "nv12", "jpeg", "png")
     table: dict[str, dict[str, float]] = {name: {} for name in names}
     for size, name in itertools.product((VGA, UHD), names):
         images, box = footage(size)
         messages = itertools.islice(itertools.cycle([encode(image, name) for image in images[:3]]), 30)
         rows = pipeline.run(map(Decoder().decode, messages), box)
         next(rows)
-        table[name][f"{size[0]}x{size[1]}"] = _ms(lambda rows=rows: list(rows)) / 29  # type: ignore[misc]
+        table[name][f"{size[0]}x{size[1]}"] = _ms(list, rows) / 29
     return table
 
 
@@ -164,6 +165,8 @@ def commands(_: Config) -> Table:
             for number, frame in enumerate(_looped(images)):
                 writer.write(frame.pixels)
                 cv2.imwrite(str(pictures / f"{number}.jpg"), frame.pixels)
+        for storage in ("MCAP", "SQLITE3"):
+            write_bag(Path(folder, storage), storage, {"/raw": (encode(f.pixels, "bgr8") for f in _looped(images))})
 
         def command(*words: object) -> float:
             return _ms(
@@ -182,5 +185,7 @@ def commands(_: Config) -> Table:
             f"ptav track, {FRAMES} frames": command(*track),
             "a frame of MPEG-4": reading(video),
             "a frame of JPEG": reading(pictures),
+            "a raw frame of an MCAP bag": reading(Path(folder, "MCAP")),
+            "a raw frame of an SQLite bag": reading(Path(folder, "SQLITE3")),
         }
     return {name: {"ms": ms} for name, ms in times.items()}

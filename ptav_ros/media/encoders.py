@@ -1,8 +1,10 @@
-"""A picture as a camera driver would encode it, for the benchmarks and the tests."""
+"""A picture as a camera driver would encode it, or a bag record it, for the benchmarks and the tests."""
 
 from __future__ import annotations
 
 import re
+from collections.abc import Iterable, Mapping
+from pathlib import Path
 from types import SimpleNamespace
 
 import cv2
@@ -47,3 +49,22 @@ def encode(bgr: np.ndarray, encoding: str) -> SimpleNamespace:
     return SimpleNamespace(
         height=height, width=width, encoding=encoding, is_bigendian=0, step=rows.shape[1], data=rows.tobytes()
     )
+
+
+def write_bag(path: Path, storage: str, topics: Mapping[str, Iterable[SimpleNamespace]]) -> None:
+    """Encoded images at 10 frames a second. `storage` is MCAP or SQLITE3."""
+    from rosbags.rosbag2 import StoragePlugin, Writer
+    from rosbags.typesys import Stores, get_typestore
+
+    store = get_typestore(Stores.LATEST)
+    header = store.types["std_msgs/msg/Header"](store.types["builtin_interfaces/msg/Time"](0, 0), "camera")
+    with Writer(path, version=9, storage_plugin=StoragePlugin[storage]) as writer:
+        for topic, images in topics.items():
+            for number, image in enumerate(images):
+                kind = "sensor_msgs/msg/" + ("Image" if hasattr(image, "encoding") else "CompressedImage")
+                if not number:
+                    connection = writer.add_connection(topic, kind, typestore=store)
+                message = store.types[kind](
+                    header=header, **vars(image) | {"data": np.frombuffer(image.data, np.uint8)}
+                )
+                writer.write(connection, number * 10**8, store.serialize_cdr(message, kind))
