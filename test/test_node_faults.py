@@ -32,7 +32,8 @@ def verified(driver, shot):
     return message
 
 
-def test_verification_resumes_with_the_same_target_after_each_fault(models, nodes):
+def test_verification_resumes_with_the_same_target_after_each_fault(models, nodes, monkeypatch):
+    monkeypatch.setenv("MALLOC_MMAP_THRESHOLD_", str(2**20))  # Otherwise a starved node can live on its freed memory.
     driver = nodes("verifier:=fusion", f"box:={HERE.box}", "loop.verifier_timeout:=0.5")
     processes = driver.supervisor.processes
     processes["verifier"].send_signal(signal.SIGSTOP)  # so it starts late
@@ -55,7 +56,7 @@ def test_verification_resumes_with_the_same_target_after_each_fault(models, node
 
     starved = processes["verifier"]
     resource.prlimit(starved.pid, resource.RLIMIT_AS, (2**20, 2**20))
-    driver.set_target(THERE.box.scaled(1.05))  # A new target needs new memory.
+    driver.set_target(THERE.box.scaled(1.05))
     second = stream_until(driver, [THERE.image], lambda _: processes["verifier"] is not starved)
     assert verified(driver, THERE).target_id == second.target_id
 

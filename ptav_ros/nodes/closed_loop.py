@@ -21,7 +21,7 @@ from ptav_ros.nodes.conversions import estimate_of, image_message, nanoseconds, 
 from ptav_ros.nodes.driver import FRAME_ID, Driver
 
 FPS = 20.0
-SETTLING = 4.0  # seconds, from the start and from each return
+SETTLING = 4.0  # seconds, from when the walk starts and from when the target is found again
 STOPPING = 0.5
 
 
@@ -91,11 +91,9 @@ class ClosedLoop:
         def within(moment: Moment, seconds: float) -> list[Moment]:
             return [other for other in self.moments if 0 <= moment.time - other.time <= seconds]
 
-        settled = [
-            m
-            for m in self.moments
-            if m.time > TIMES[1] + SETTLING and all(o.visible > 0.5 for o in within(m, SETTLING))
-        ]
+        gone = [m.time for m in self.moments if m.visible <= 0.5] or [np.inf]
+        found = next((m.time for m in self.moments if m.time > gone[-1] and m.estimate.state == State.TRACKING), np.inf)
+        settled = [m for m in self.moments if TIMES[1] + SETTLING < m.time < gone[0] or m.time > found + SETTLING]
         hidden = [m for m in self.moments if all(o.visible < 0.02 for o in within(m, STOPPING))]
         worst = max((abs(m.distance / set_point - 1) for m in settled), default=np.inf)
         errors = [abs(self.ranges[m.stamp] / m.distance - 1) for m in settled if m.stamp in self.ranges]
