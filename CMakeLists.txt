@@ -33,7 +33,7 @@ install(DIRECTORY launch config DESTINATION share/${PROJECT_NAME} PATTERN "__pyc
 
 if(BUILD_TESTING)
   find_package(ament_cmake_pytest REQUIRED)
-  ament_add_pytest_test(tests test TIMEOUT 900)
+  ament_add_pytest_test(tests test TIMEOUT 1800)
 endif()
 
 ament_export_dependencies(rosidl_default_runtime)

@@ -2,19 +2,31 @@ PYTHON ?= python3
 BIN := .venv/bin
 PACKAGE := $(shell find ptav_ros launch config -type f -not -name '*.pyc' -not -path '*/__pycache__/*')
 INTERFACES := $(wildcard msg/* srv/* scripts/*) CMakeLists.txt package.xml setup.py
+NODE_TESTS := $(wildcard test/test_node*.py) test/test_launch.py
+CORE_TESTS := $(filter-out $(NODE_TESTS) test/test_verifiers.py,$(wildcard test/test_*.py))
 
-.PHONY: setup demo test clean
+.PHONY: setup demo test lint test-core test-verifiers clean
 
 setup: .venv/.installed
 
 demo: setup
 	$(BIN)/ptav demo
 
+# The nodes run in real time, so their tests get the machine to themselves.
 test: setup
+	$(MAKE) --jobs=2 --output-sync lint test-verifiers test-core
+	$(BIN)/pytest $(NODE_TESTS)
+
+lint: setup
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	$(BIN)/pytest
+
+test-core: setup
+	$(BIN)/pytest $(CORE_TESTS)
+
+test-verifiers: setup
+	$(BIN)/pytest test/test_verifiers.py
 
 clean:
 	rm -rf .venv build *.egg-info

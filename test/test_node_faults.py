@@ -32,10 +32,9 @@ def verified(driver, shot):
     return message
 
 
-def test_verification_resumes_with_the_same_target_after_each_fault(models, nodes, monkeypatch):
-    monkeypatch.setenv("MALLOC_MMAP_THRESHOLD_", str(2**20))  # Otherwise a starved node can live on its freed memory.
+def test_verification_resumes_with_the_same_target_after_each_fault(models, nodes):
     driver = nodes("verifier:=fusion", f"box:={HERE.box}", "loop.verifier_timeout:=0.5")
-    processes = driver.supervisor.processes
+    processes, clicks = driver.supervisor.processes, driver.node.create_publisher(PointStamped, "target_click", 1)
     processes["verifier"].send_signal(signal.SIGSTOP)  # so it starts late
     first = driver.answers[driver.connect(HERE.image)].message
     assert (first.state, nanoseconds(first.verified_stamp)) == (TargetBox.TRACKING, 0)
@@ -56,12 +55,12 @@ def test_verification_resumes_with_the_same_target_after_each_fault(models, node
 
     starved = processes["verifier"]
     resource.prlimit(starved.pid, resource.RLIMIT_AS, (2**20, 2**20))
-    driver.set_target(THERE.box.scaled(1.05))
-    second = stream_until(driver, [THERE.image], lambda _: processes["verifier"] is not starved)
-    assert verified(driver, THERE).target_id == second.target_id
+    clicks.publish(PointStamped(point=Point(x=THERE.box.cx, y=THERE.box.cy)))  # That needs more than it has in hand.
+    stream_until(driver, [THERE.image], lambda _: processes["verifier"] is not starved)
+    assert verified(driver, THERE).target_id == first.target_id
 
     processes["tracker"].kill()  # The `box` argument now shows only grass, and must not be used again.
-    assert verified(driver, person_at(0)).target_id == second.target_id
+    assert verified(driver, person_at(0)).target_id == first.target_id
     assert driver.diagnostics["verifier"]["device"].startswith(("cpu", "cuda"))
 
 
