@@ -15,6 +15,7 @@ from ptav_ros.errors import InputError
 ASSUMED_FIELD_OF_VIEW = math.radians(65)
 MODELS = ("", "plumb_bob", "rational_polynomial", "equidistant")
 _UNTIL_EXACT = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 50, 1e-6)
+_undistort = getattr(cv2, "undistortPointsIter", cv2.undistortPoints)  # OpenCV 5 made the two one.
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,5 +63,5 @@ class Projection:
         if self.fisheye:
             plane = cv2.fisheye.undistortPoints(pixel, self.matrix, self.distortion[:4])
         else:
-            plane = cv2.undistortPointsIter(pixel, self.matrix, self.distortion, None, None, _UNTIL_EXACT)
+            plane = _undistort(pixel, self.matrix, self.distortion, R=None, P=None, criteria=_UNTIL_EXACT)
         return np.array([*plane.ravel(), 1.0])
