@@ -66,8 +66,8 @@ class Fusion(Verifier):
         first = self._masks.first_outline
         self._recogniser = Recogniser(self._backbone, first, wide) if self._backbone else Blind()
         self._lookout, self._size = Lookout(self._recogniser), ExpectedSize(request.box, first.area)
-        self._bounds, self._stream_time = request.bounds, request.time
-        self._time = self._probation = self._judged = 0.0  # on a clock that skips long gaps between requests
+        self._bounds, self._stream_time, self._judged = request.bounds, request.time, request.time
+        self._time = self._probation = 0.0  # on a clock that skips long gaps between requests
         self._misses, self._unbroken, self._pointed = 0, 1.0, False
         self._easy: Candidate | None = None  # the last request's, if it left no doubt
         return Finding(Verdict.HELD, None, 1.0, self._lookout.while_held(request.box, request, 0.0, wary=False))
@@ -78,9 +78,7 @@ class Fusion(Verifier):
         here = self._look_here(request) if close_up else None
         evidence = self._evidence(here, request.box)
         held = evidence > HOLD if not self._misses else evidence > REGAIN and (self._pointed or self._unbroken > 0)
-        trusted = bool(
-            here and held and evidence > TRUST and here.sighting.presence > 1 and here.sighting.quality > 0.5
-        )
+        trusted = bool(here and held and evidence > TRUST and here.is_clear)
         rival = self._look_elsewhere(request.windows[close_up:], request, here if evidence > FOLLOW else None, trusted)
         if rival and self._outranks(rival, here, evidence, held):
             self._misses, self._unbroken, self._pointed = self._misses + 1, 0.0, rival.evidence > EVEN
@@ -109,7 +107,7 @@ class Fusion(Verifier):
         if easy and self._thrifty and not self._misses:
             found = self._masks.find(window, expected, request.bounds, by_memory=True, glance=True)
             if found and found.presence > 1 and abs(self._size.change(found.outline.area)) < STEADY:
-                unchanged = found.box.iou(expected) > 0.7 and self._time - self._judged < RECHECK - 0.01
+                unchanged = found.box.iou(expected) > 0.7 and request.time - self._judged < RECHECK - 0.01
                 here = Candidate(found, easy.likeness) if unchanged and easy.likeness > 1 else self._judge(found)
                 here = self._unmerged(here, expected)
                 if self._evidence(here, expected) > TRUST:
@@ -122,7 +120,7 @@ class Fusion(Verifier):
         return self._judge(found) if found and found.presence > ABSENT else None
 
     def _judge(self, sighting: masks.Sighting) -> Candidate:
-        self._judged = self._time
+        self._judged = self._stream_time
         return self._recogniser.judge(sighting, self._time)
 
     def _unmerged(self, here: Candidate, expected: Box) -> Candidate:
@@ -168,7 +166,7 @@ class Fusion(Verifier):
         if here and held:
             better = rival.evidence > EVEN and rival.likeness > here.likeness + OUTRANK
             return better and (self._time < self._probation or rival.evidence > evidence)
-        return rival.sighting.presence > 0 and rival.evidence > max(FOLLOW, evidence + 0.5)
+        return rival.is_present and rival.evidence > max(FOLLOW, evidence + 0.5)
 
     def _guess(self, candidate: Candidate) -> Box:
         return towards(self._size.box, candidate.sighting.box, 0.7)
@@ -198,6 +196,6 @@ class Fusion(Verifier):
             self._size.restore()
         self._misses, self._pointed = self._misses + 1, evidence > EVEN
         self._unbroken = self._unbroken * 0.5**step if self._unbroken > 0.2 else 0.0
-        guess = self._guess(here) if here and evidence > FOLLOW and here.sighting.presence > 0 else None
+        guess = self._guess(here) if here and evidence > FOLLOW and here.is_present else None
         views = self._lookout.while_lost(self._size.box, request, self._misses, following=guess is not None)
         return Finding(Verdict.UNSURE, guess, confidence(evidence), views)

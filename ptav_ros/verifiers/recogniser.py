@@ -17,6 +17,7 @@ from ptav_ros.verifiers.outline import Outline
 TILE_CONTEXT = 8.0
 WORTH_A_LOOK = 0.3
 SHAPELESS = 0.15  # the quality under which SAM itself hardly takes its mask for an object
+UNMISTAKABLE = 4.0  # the likeness that overrules SAM's doubt, which a spoilt memory can cause
 FIRST_SURVEYS = 3  # These look at their best rival however weak it is, so that there are look-alikes to compare with.
 
 
@@ -30,6 +31,15 @@ class Candidate(NamedTuple):
         """For its being the target, wherever it is. 0 is even odds."""
         disowned = max(0.0, 1 - self.sighting.quality / SHAPELESS)
         return self.likeness + 0.5 * (min(self.sighting.presence, 8) - 4) - 3 * disowned
+
+    @property
+    def is_present(self) -> bool:
+        return self.sighting.presence > 0 or self.likeness > UNMISTAKABLE
+
+    @property
+    def is_clear(self) -> bool:
+        """Whether its mask is fit to be remembered."""
+        return (self.sighting.presence > 1 and self.sighting.quality > 0.5) or self.likeness > UNMISTAKABLE
 
 
 class Blind:
