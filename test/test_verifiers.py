@@ -34,9 +34,9 @@ def fusion(models):
     return Pipeline()
 
 
-def run(pipeline, shots):
+def run(pipeline, shots, delay=0.1):
     """The estimates at 10 frames a second."""
-    return [row.estimate for row in pipeline.run((Frame(shot.image) for shot in shots), shots[0].box, fps=10)]
+    return [row.estimate for row in pipeline.run((Frame(shot.image) for shot in shots), shots[0].box, 10, delay)]
 
 
 def is_on(estimate, shot):
@@ -82,6 +82,14 @@ def test_a_look_alike_that_first_appears_while_the_target_is_hidden_is_refused(f
         for e, s in zip(estimates[18:], shots[18:], strict=True)
     )
     assert is_on(estimates[-1], shots[-1])
+
+
+def test_a_slow_verifier_does_not_confirm_a_look_alike_that_crossed_between_its_replies(fusion):
+    shots = [scene.shot(number) for number in range(0, 234, 3)]
+    pairs = zip(run(fusion, shots, delay=0.3), shots, strict=True)
+    overlaps = [e.box.iou(s.box) for e, s in pairs if e.state == State.TRACKING and s.visible > 0.75]
+    assert len(overlaps) > 25
+    assert min(overlaps) > 0.1
 
 
 @pytest.mark.parametrize("seen", [5, 8])

@@ -30,4 +30,7 @@ def run(arguments: argparse.Namespace) -> int:
     for text, passed in checks.items():
         print("ok    " if passed else "FAILED", text)
     print(f"The video is {arguments.out}")
-    return 0 if all(checks.values()) else 1
+    if all(checks.values()):
+        return 0
+    print("The demo runs in real time, and needs two idle cores. Stop other work and run it again.")
+    return 1
