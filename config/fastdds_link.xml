@@ -1,6 +1,7 @@
 <?xml version="1.0" encoding="UTF-8"?>
 <!-- For a robot and a ground station on a lossy link; `side:=robot` and `side:=station` use it. Each datagram fits
      one packet, so a lost packet costs only itself, and it is asked for again within milliseconds, not seconds.
+     The second UDP transport sends each one again, since asking costs a round trip and most requests would need to.
      Before Fast DDS 3 (ROS 2 Kilted), heartbeat_period is spelled heartbeatPeriod. -->
 <profiles xmlns="http://www.eprosima.com">
   <transport_descriptors>
@@ -14,6 +15,11 @@
       <type>UDPv4</type>
       <maxMessageSize>1400</maxMessageSize>
     </transport_descriptor>
+    <transport_descriptor>
+      <transport_id>again</transport_id>
+      <type>UDPv4</type>
+      <maxMessageSize>1400</maxMessageSize>
+    </transport_descriptor>
   </transport_descriptors>
   <participant profile_name="ptav" is_default_profile="true">
     <rtps>
@@ -21,6 +27,7 @@
       <userTransports>
         <transport_id>memory</transport_id>
         <transport_id>network</transport_id>
+        <transport_id>again</transport_id>
       </userTransports>
     </rtps>
   </participant>

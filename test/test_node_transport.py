@@ -1,12 +1,15 @@
-"""Cameras in processes of their own, with Fast DDS's default shared memory, on loopback."""
+"""Cameras with Fast DDS's default shared memory, on loopback, and a lossy link between network namespaces."""
 
 import os
 import re
+import shutil
 import subprocess
 import sys
 from pathlib import Path
 
+import cv2
 import pytest
+from footage import person_at
 
 pytest.importorskip("ptav_ros.msg", reason="needs ROS 2 and the built package")
 from ptav_ros.nodes import dds
@@ -81,3 +84,33 @@ def test_over_udp_a_best_effort_camera_at_its_defaults_gets_through(nodes, tmp_p
     driver.supervisor.processes["tracker"].wait()
     film(driver, tmp_path, "BEST_EFFORT", (640, 480))
     assert len(driver.answers) >= SENT - 3
+
+
+LINK = """
+import sys
+from ptav_ros.cli.main import main
+from ptav_ros.nodes import link_benchmark
+
+link_benchmark.OUTAGE = 1.0
+sys.exit(main(["bench", "link", sys.argv[1]]))
+"""
+
+
+def test_a_target_that_jumps_during_an_outage_is_found_across_a_lossy_link(models, tmp_path):
+    if (
+        not (shutil.which("ip") and Path("/dev/net/tun").exists())
+        or subprocess.run(["unshare", "-n", "true"]).returncode
+    ):
+        pytest.skip("network namespaces need root, iproute2 and /dev/net/tun")
+    shots = [person_at(1.5)] * 110 + [person_at(-1.5)] * 190  # The outage lasts from frame 100 to 130.
+    (tmp_path / "img").mkdir()
+    for number, shot in enumerate(shots):
+        cv2.imwrite(str(tmp_path / f"img/{number:04}.jpg"), shot.image)
+    (tmp_path / "groundtruth_rect.txt").write_text("".join(f"{shot.box.shifted(1, 1)}\n" for shot in shots))
+    result = subprocess.run([sys.executable, "-c", LINK, tmp_path], capture_output=True, text=True, timeout=120)
+    assert result.returncode == 0, result.stderr
+    names, _, values = (map(str.strip, line.split("|")) for line in result.stdout.splitlines() if "|" in line)
+    figures = dict(zip(names, values, strict=True))
+    assert float(figures["miss"]) < 0.6  # Never finding it gives 0.63.
+    assert float(figures["Mbit/s"]) < 2
+    assert "XMLPARSER" not in result.stdout + result.stderr

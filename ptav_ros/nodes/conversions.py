@@ -16,7 +16,7 @@ from ptav_ros.box import Box
 from ptav_ros.frame import Window
 from ptav_ros.loop.messages import Estimate, Feedback, Finding, Request, State, Verdict, View
 
-JPEG_QUALITY = 80
+JPEG_QUALITY = 60
 
 
 def nanoseconds(stamp: Time) -> int:
