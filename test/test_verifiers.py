@@ -65,13 +65,17 @@ def test_a_target_that_goes_is_lost_and_is_found_again_elsewhere(models, verifie
     assert is_on(estimates[-1], shots[-1])
 
 
-@pytest.mark.parametrize("other", [scene.LOOK_ALIKE, scene.TARGET], ids=["similar", "identical"])
-def test_a_look_alike_that_crosses_is_not_taken_when_the_target_hides(fusion, other):
-    places = np.linspace(1.3, -1.3, 27)
+@pytest.mark.parametrize(
+    ("other", "frames"),
+    [(scene.LOOK_ALIKE, 27), (scene.TARGET, 27), (scene.TARGET, 29)],
+    ids=["similar", "identical", "identical, and their masks merge"],
+)
+def test_a_look_alike_that_crosses_is_not_taken_when_the_target_hides(fusion, other, frames):
+    places = np.linspace(1.3, -1.3, frames)
     crossing = [person_at(y, [(other, 5.8, -y)]) for y in places]
     estimates = run(fusion, crossing + [person_at(50, [(other, 5.8, 1.3)])] * 25)
-    assert estimates[26].box.iou(crossing[-1].box) > 0.5
-    assert State.TRACKING not in {estimate.state for estimate in estimates[28:]}
+    assert estimates[frames - 1].box.iou(crossing[-1].box) > 0.5
+    assert State.TRACKING not in {estimate.state for estimate in estimates[frames + 1 :]}
 
 
 def test_a_look_alike_that_first_appears_while_the_target_is_hidden_is_refused(fusion):

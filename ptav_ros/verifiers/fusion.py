@@ -77,7 +77,7 @@ class Fusion(Verifier):
         close_up = request.windows[0].pixels.shape[0] == SIDE
         here = self._look_here(request) if close_up else None
         evidence = self._evidence(here, request.box)
-        held = evidence > HOLD if not self._misses else evidence > REGAIN and (self._pointed or self._unbroken > 0)
+        held = self._holds(here, evidence)
         trusted = bool(here and held and evidence > TRUST and here.is_clear)
         rival = self._look_elsewhere(request.windows[close_up:], request, here if evidence > FOLLOW else None, trusted)
         if rival and self._outranks(rival, here, evidence, held):
@@ -88,6 +88,12 @@ class Fusion(Verifier):
         if here and held:
             return self._hold(here, evidence, trusted, request, step)
         return self._miss(here, evidence, request, step)
+
+    def _holds(self, here: Candidate | None, evidence: float) -> bool:
+        if here and here.has_twin and here.likeness < PROVEN and evidence <= here.evidence:
+            self._unbroken = 0.0  # Neither its looks nor its track tell it from its twin.
+            return False
+        return evidence > REGAIN and (self._pointed or self._unbroken > 0) if self._misses else evidence > HOLD
 
     def _catch_up(self, request: Request) -> float:
         """Take in the time, and any change of resolution or loss that we did not see. Returns the step, in PACEs."""

@@ -22,6 +22,7 @@ STRANGER = np.array([0.7, 0.7, 0.65])  # similarities that any object of the tar
 # Log odds, from how much nearer the nearest view is than the nearest look-alike: a logistic fit, adjusted by hand.
 WEIGHTS, BIAS = np.array([2.0, 2.0, 1.9]), -1.5
 OTHER_COLOURS = 0.6
+TWIN = 7.0  # the log odds, against a stranger, at which an object is plainly a known look-alike
 
 
 class Appearance(NamedTuple):
@@ -59,6 +60,10 @@ def describe(backbone: Backbone, outline: Outline) -> Appearance:
     return Appearance(substance / max(float(np.linalg.norm(substance)), 1e-9), layout, _colours(outline))
 
 
+def _odds(near: np.ndarray, rival: np.ndarray) -> float:
+    return float(WEIGHTS @ np.log((1.01 - np.maximum(rival, STRANGER)) / (1.01 - near)) + BIAS)
+
+
 class Gallery:
     def __init__(self, first: Appearance) -> None:
         self._first = first
@@ -74,8 +79,10 @@ class Gallery:
         own = appearance.similarities(
             [self._first, *(view for at, view in self._views if time - at > VIEW_DELAY - 0.01)]
         )
-        other = np.maximum(appearance.similarities(list(self.look_alikes)), STRANGER)
-        odds = WEIGHTS @ np.log((1.01 - other) / (1.01 - own)) + BIAS
+        odds = _odds(own, appearance.similarities(list(self.look_alikes)))
         # Deep features hardly tell one person from another, so plainly different colours outweigh any match in them.
         shortfall = OTHER_COLOURS - own[2]
         return float(min(odds, -1.0) - 10 * shortfall if shortfall > 0 else odds)
+
+    def has_twin(self, appearance: Appearance) -> bool:
+        return _odds(appearance.similarities(list(self.look_alikes)), STRANGER) > TWIN

@@ -25,6 +25,7 @@ class Candidate(NamedTuple):
     sighting: Sighting
     likeness: float = 0.0
     appearance: Appearance | None = None
+    has_twin: bool = False  # among the known look-alikes
 
     @property
     def evidence(self) -> float:
@@ -82,7 +83,9 @@ class Recogniser(Blind):
 
     def judge(self, sighting: Sighting, time: float) -> Candidate:
         appearance = describe(self._backbone, sighting.outline)
-        return Candidate(sighting, self._gallery.likeness(appearance, time), appearance)
+        return Candidate(
+            sighting, self._gallery.likeness(appearance, time), appearance, self._gallery.has_twin(appearance)
+        )
 
     def propose(
         self, tiles: Sequence[Window], size: Box, bounds: Box, ignored: Sequence[Box], target: Outline | None
