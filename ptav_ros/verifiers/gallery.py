@@ -74,15 +74,14 @@ class Gallery:
         if time - (self._views[-1][0] if self._views else 0.0) > VIEW_SPACING - 0.01:
             self._views.append((time, view))
 
-    def likeness(self, appearance: Appearance, time: float) -> float:
-        """The log odds that it is the target."""
+    def compare(self, appearance: Appearance, time: float) -> tuple[float, bool]:
+        """The log odds that it is the target, and whether a known look-alike is its twin."""
         own = appearance.similarities(
             [self._first, *(view for at, view in self._views if time - at > VIEW_DELAY - 0.01)]
         )
-        odds = _odds(own, appearance.similarities(list(self.look_alikes)))
+        other = appearance.similarities(list(self.look_alikes))
+        odds = _odds(own, other)
         # Deep features hardly tell one person from another, so plainly different colours outweigh any match in them.
         shortfall = OTHER_COLOURS - own[2]
-        return float(min(odds, -1.0) - 10 * shortfall if shortfall > 0 else odds)
-
-    def has_twin(self, appearance: Appearance) -> bool:
-        return _odds(appearance.similarities(list(self.look_alikes)), STRANGER) > TWIN
+        likeness = float(min(odds, -1.0) - 10 * shortfall if shortfall > 0 else odds)
+        return likeness, _odds(other, STRANGER) > TWIN

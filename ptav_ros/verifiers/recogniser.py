@@ -83,9 +83,8 @@ class Recogniser(Blind):
 
     def judge(self, sighting: Sighting, time: float) -> Candidate:
         appearance = describe(self._backbone, sighting.outline)
-        return Candidate(
-            sighting, self._gallery.likeness(appearance, time), appearance, self._gallery.has_twin(appearance)
-        )
+        likeness, has_twin = self._gallery.compare(appearance, time)
+        return Candidate(sighting, likeness, appearance, has_twin)
 
     def propose(
         self, tiles: Sequence[Window], size: Box, bounds: Box, ignored: Sequence[Box], target: Outline | None
