@@ -12,6 +12,7 @@ from rclpy.clock import Clock, ClockType
 from rclpy.node import Node
 
 from ptav_ros.config import Config
+from ptav_ros.nodes.shared_memory import fresh_ports
 from ptav_ros.settings import SETTINGS, Setting, flatten, make_config
 
 _ROS_OWN = ("use_sim_time", "start_type_description_service", "qos_overrides.")
@@ -35,7 +36,8 @@ class BaseNode(Node):
     """Accepts every parameter, so that one file serves all nodes, and declares those that start with `uses`."""
 
     def __init__(self, name: str, uses: tuple[str, ...]) -> None:
-        super().__init__(name, automatically_declare_parameters_from_overrides=True)
+        with fresh_ports():
+            super().__init__(name, automatically_declare_parameters_from_overrides=True)
         self.finished = False
         self._steady = Clock(clock_type=ClockType.STEADY_TIME)
         self._warned: dict[str, float] = {}

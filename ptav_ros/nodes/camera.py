@@ -1,4 +1,4 @@
-"""A subscription that fits whatever publishes the camera's topic, and says why when frames do not come."""
+"""The camera's frames, and the reason when they do not come."""
 
 from __future__ import annotations
 
@@ -6,8 +6,6 @@ import time
 from collections.abc import Callable
 from typing import Any
 
-from rclpy.qos import QoSProfile, ReliabilityPolicy
-from rclpy.subscription import Subscription
 from sensor_msgs.msg import CompressedImage, Image
 from std_msgs.msg import Header
 
@@ -18,6 +16,7 @@ from ptav_ros.nodes.base import BaseNode
 from ptav_ros.nodes.conversions import nanoseconds
 from ptav_ros.nodes.dds import profile_variable, shipped_profile
 from ptav_ros.nodes.drops import Drops
+from ptav_ros.nodes.subscriptions import MatchedSubscription
 
 SILENCE = 3.0
 SEGMENT_BYTES = 512 * 1024  # Fast DDS's default shared memory
@@ -28,49 +27,6 @@ def transport_cure() -> str:
         "Fast DDS's default shared memory holds only 512 kB, too little for large images: start the camera driver "
         f"with {profile_variable()}={shipped_profile()}, or use its compressed topic"
     )
-
-
-class MatchedSubscription:
-    """Takes the publisher's type and reliability: best effort would lose large frames that a reliable one sends."""
-
-    def __init__(
-        self, node: BaseNode, topic: str, callback: Callable[[Any], None], kinds: set[type], depth: int = 1
-    ) -> None:
-        self.topic = node.resolve_topic_name(topic)
-        self.last_arrival = time.monotonic()
-        self.form: tuple[type, ReliabilityPolicy] | None = None
-        self._node, self._callback, self._depth = node, callback, depth
-        self._kinds = {f"sensor_msgs/msg/{kind.__name__}": kind for kind in kinds}
-        self.number: int | None = None  # the publisher's count of the last message
-        self._subscription: Any = None
-        node.every(0.1, self._connect)
-
-    def _connect(self) -> None:
-        if self.form and time.monotonic() - self.last_arrival < 0.2:
-            return
-        publishers = [p for p in self._node.get_publishers_info_by_topic(self.topic) if p.topic_type in self._kinds]
-        if not publishers:
-            return
-        reliable = all(p.qos_profile.reliability == ReliabilityPolicy.RELIABLE for p in publishers)
-        form = (
-            self._kinds[publishers[-1].topic_type],
-            ReliabilityPolicy.RELIABLE if reliable else ReliabilityPolicy.BEST_EFFORT,
-        )
-        if form != self.form:
-            if self._subscription:
-                self._node.destroy_subscription(self._subscription)
-            self.form, qos = form, QoSProfile(depth=self._depth, reliability=form[1])
-            numbered = hasattr(Subscription, "CallbackType")  # Humble's callbacks get only the message.
-            receive = self._receive_numbered if numbered else self._receive
-            self._subscription = self._node.create_subscription(form[0], self.topic, receive, qos)
-
-    def _receive_numbered(self, message: Any, info: Any) -> None:
-        self.number = info["publication_sequence_number"]
-        self._receive(message)
-
-    def _receive(self, message: Any) -> None:
-        self.last_arrival = time.monotonic()
-        self._callback(message)
 
 
 class Camera:

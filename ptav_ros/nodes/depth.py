@@ -12,9 +12,9 @@ from ptav_ros.errors import InputError
 from ptav_ros.media.encodings import read_samples
 from ptav_ros.msg import TargetBox
 from ptav_ros.nodes.base import BaseNode
-from ptav_ros.nodes.camera import MatchedSubscription
 from ptav_ros.nodes.conversions import nanoseconds
 from ptav_ros.nodes.optional import require
+from ptav_ros.nodes.subscriptions import MatchedSubscription
 
 ENCODINGS = {"16UC1": "u2", "mono16": "u2", "32FC1": "f4"}
 QUEUE = 15

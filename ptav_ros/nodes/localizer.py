@@ -20,10 +20,10 @@ from ptav_ros.following.velocity import VelocityFilter
 from ptav_ros.msg import TargetBox
 from ptav_ros.nodes import topics
 from ptav_ros.nodes.base import BaseNode
-from ptav_ros.nodes.camera import MatchedSubscription
 from ptav_ros.nodes.conversions import box_of, nanoseconds
 from ptav_ros.nodes.depth import DepthPairs
 from ptav_ros.nodes.optional import require
+from ptav_ros.nodes.subscriptions import MatchedSubscription
 
 OLDEST_TRANSFORM = 0.1e9
 NO_RANGE = {

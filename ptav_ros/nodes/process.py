@@ -10,6 +10,7 @@ from collections.abc import Callable
 
 from ptav_ros.environment import configure_libraries
 from ptav_ros.errors import InputError
+from ptav_ros.nodes import shared_memory
 
 BAD_INPUT = 2  # the exit code that restarting will not cure
 
@@ -19,9 +20,15 @@ def _on_stop(handler: Callable[[], object]) -> None:
         signal.signal(number, lambda *_: handler())
 
 
+def _stop_loading() -> None:
+    """An exception could be swallowed by whichever library is being imported, and there is little to put away."""
+    shared_memory.discard_segments()
+    os._exit(0)
+
+
 def main(name: str) -> int:
     """Run the class `NameNode` of the module `name`."""
-    _on_stop(lambda: os._exit(0))  # While loading there is nothing to put away.
+    _on_stop(_stop_loading)
     configure_libraries()
     import rclpy
     from rclpy.executors import SingleThreadedExecutor
@@ -31,6 +38,7 @@ def main(name: str) -> int:
     rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
     try:
         node = getattr(importlib.import_module(f"ptav_ros.nodes.{name}"), f"{name.capitalize()}Node")()
+        node.every(1.0, shared_memory.PortWatch().check)
         executor = SingleThreadedExecutor()
         executor.add_node(node)
         _on_stop(node.finish)
@@ -42,9 +50,9 @@ def main(name: str) -> int:
             node.close()
             executor.shutdown()
             node.destroy_node()
-    except InputError as error:
+    except (InputError, shared_memory.StrandedError) as error:
         print(f"{name}: {error}", file=sys.stderr)
-        return BAD_INPUT
+        return BAD_INPUT if isinstance(error, InputError) else 1
     finally:
         rclpy.try_shutdown()
     return 0

@@ -13,6 +13,7 @@ from ptav_ros.nodes import topics
 from ptav_ros.nodes.base import BaseNode
 from ptav_ros.nodes.conversions import feedback_message, request_of, window_of
 from ptav_ros.nodes.services import offer
+from ptav_ros.nodes.subscriptions import subscribe_to_large
 from ptav_ros.srv import Pick
 from ptav_ros.verifiers import make_verifier
 
@@ -32,13 +33,13 @@ class VerifierNode(BaseNode):
             self._verifier.warm_up()
             self._side = VerifyingSide(self._verifier)
             self._replies = self.create_publisher(VerifyFeedback, topics.FEEDBACK, 10)
-            self.create_subscription(VerifyRequest, topics.REQUEST, self._on_request, topics.LATEST)
+            subscribe_to_large(self, VerifyRequest, topics.REQUEST, self._on_request, topics.LATEST)
             if hasattr(self._verifier, "pick"):
                 offer(self, Pick, topics.PICK, self._on_pick)
             self.get_logger().info(f"The {self.config.verifier} verifier is ready on {self._verifier.device}")
             gc.freeze()
 
-    def _on_request(self, message: VerifyRequest) -> None:
+    def _on_request(self, message: VerifyRequest, _: int | None) -> None:
         started = time.monotonic()
         feedback = self._side.answer(request_of(message))
         self._replies.publish(feedback_message(feedback, self._side.verifier.device))
