@@ -12,7 +12,7 @@ from rclpy.clock import Clock, ClockType
 from rclpy.node import Node
 
 from ptav_ros.config import Config
-from ptav_ros.nodes.shared_memory import fresh_ports
+from ptav_ros.nodes.shared_memory import PortWatch, fresh_ports
 from ptav_ros.settings import SETTINGS, Setting, flatten, make_config
 
 _ROS_OWN = ("use_sim_time", "start_type_description_service", "qos_overrides.")
@@ -40,6 +40,7 @@ class BaseNode(Node):
             super().__init__(name, automatically_declare_parameters_from_overrides=True)
         self.finished = False
         self._steady = Clock(clock_type=ClockType.STEADY_TIME)
+        self.every(1.0, PortWatch().check)
         self._warned: dict[str, float] = {}
         self._diagnostics = self.create_publisher(DiagnosticArray, "/diagnostics", 10)
         self.config = self._declare(uses)

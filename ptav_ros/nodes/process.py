@@ -38,7 +38,6 @@ def main(name: str) -> int:
     rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
     try:
         node = getattr(importlib.import_module(f"ptav_ros.nodes.{name}"), f"{name.capitalize()}Node")()
-        node.every(1.0, shared_memory.PortWatch().check)
         executor = SingleThreadedExecutor()
         executor.add_node(node)
         _on_stop(node.finish)

@@ -74,19 +74,23 @@ def discard_segments() -> None:
 
 
 class PortWatch:
-    """Call `check` once a second."""
+    """Make it as soon as the participant exists, and call `check` once a second."""
 
     def __init__(self) -> None:
+        self._first = owned(PORT)
+        self._ours: set[Path] = set()
         self._sound: dict[Path, int] = {}
         self._failed: Counter[Path] = Counter()
 
     def check(self) -> None:
-        files = {port: _status(port)[1] for port in owned(PORT)}
-        if files == self._sound:  # Reading the maps would delay a box by 2 ms.
-            return
-        maps = Path("/proc/self/maps").read_bytes()
-        self._sound = {port: file for port, file in files.items() if bytes(port) + b"\n" in maps}
-        self._failed = Counter({port: self._failed[port] + 1 for port in files.keys() - self._sound.keys()})
+        locked = owned(PORT)
+        # A sender locks another's port for a moment. A listener unlocks its own to reopen it, and may get no further.
+        self._ours |= self._first & locked
+        files = {port: _status(port)[1] for port in self._ours & locked}
+        if files != self._sound:  # Reading the maps each time would delay a box by 2 ms.
+            maps = Path("/proc/self/maps").read_bytes()
+            self._sound = {port: file for port, file in files.items() if bytes(port) + b"\n" in maps}
+        self._failed = Counter({port: self._failed[port] + 1 for port in self._ours - self._sound.keys()})
         for port, checks in self._failed.items():
             if checks >= PATIENCE:
                 raise StrandedError(f"its Fast DDS port {port} was removed, so it hears nothing until it is restarted")
