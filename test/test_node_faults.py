@@ -106,6 +106,25 @@ def test_a_node_whose_port_is_removed_says_so_and_is_started_again(nodes, capfd)
     assert all(port.exists() for port in ports_of(driver))
 
 
+def test_a_thawed_node_is_started_again_only_if_it_hears_nothing(nodes, capfd):
+    def freeze():
+        tracker.send_signal(signal.SIGSTOP)
+        driver.wait(4)
+        tracker.send_signal(signal.SIGCONT)
+
+    driver = nodes()
+    driver.connect(HERE.image)
+    tracker = driver.supervisor.processes["tracker"]
+    freeze()
+    end = time.monotonic() + shared_memory.PATIENCE + 3
+    driver.wait(1)  # Traffic while it reopens its port could strand it.
+    stream_until(driver, [HERE.image], lambda _: time.monotonic() > end)
+    assert tracker.poll() is None
+    freeze()
+    assert driver.wait(30, lambda: driver.supervisor.processes["tracker"] is not tracker)
+    assert "reopened" in capfd.readouterr().err
+
+
 def test_a_message_that_is_cut_short_is_dropped_with_a_warning(nodes, capfd):
     driver = nodes(f"box:={HERE.box}")
     driver.connect(HERE.image)

@@ -40,7 +40,8 @@ class BaseNode(Node):
             super().__init__(name, automatically_declare_parameters_from_overrides=True)
         self.finished = False
         self._steady = Clock(clock_type=ClockType.STEADY_TIME)
-        self.every(1.0, PortWatch().check)
+        self.ports = PortWatch()
+        self.every(1.0, self.ports.check)
         self._warned: dict[str, float] = {}
         self._diagnostics = self.create_publisher(DiagnosticArray, "/diagnostics", 10)
         self.config = self._declare(uses)

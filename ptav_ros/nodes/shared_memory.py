@@ -1,9 +1,10 @@
 """Keeps a node reachable through Fast DDS's shared memory, which does not always survive a crash or a freeze.
 
-A process listens on a port, which is a file, and owns it by locking `<port>_el`. Two things leave it deaf for good:
+A process listens on a port, which is a file, and owns it by locking `<port>_el`. Three things leave it deaf for good:
 - While a port has no listener, each message to it creates and removes the file. A process that opens the port just
   then, as it starts or thaws, may be left listening to a removed file.
 - A peer may never notice that a port's listener was killed, and write to the old file though the port has a new one.
+- A port that is reopened after a freeze may count no listener, and drop everything. Only the silence shows it.
 
 With another middleware there are no such files, and nothing here has any effect.
 """
@@ -81,6 +82,12 @@ class PortWatch:
         self._ours: set[Path] = set()
         self._sound: dict[Path, int] = {}
         self._failed: Counter[Path] = Counter()
+        self._files = {port: _status(port)[1] for port in self._first}
+        self._silent: int | None = None  # checks since a port was reopened, until a message comes
+        self.expects_messages = False
+
+    def heard(self) -> None:
+        self._silent = None
 
     def check(self) -> None:
         locked = owned(PORT)
@@ -94,3 +101,9 @@ class PortWatch:
         for port, checks in self._failed.items():
             if checks >= PATIENCE:
                 raise StrandedError(f"its Fast DDS port {port} was removed, so it hears nothing until it is restarted")
+        if not self._sound.items() <= self._files.items():
+            self._files, self._silent = self._files | self._sound, 0
+        elif self._silent is not None and self.expects_messages:
+            self._silent += 1
+            if self._silent >= PATIENCE:
+                raise StrandedError("nothing has come since Fast DDS reopened its port, so it may be unable to hear")

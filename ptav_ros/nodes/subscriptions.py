@@ -23,6 +23,7 @@ def subscribe_to_large(
     """
 
     def receive(data: bytes, number: int | None) -> None:
+        node.ports.heard()
         if not data:
             return
         try:
@@ -32,6 +33,7 @@ def subscribe_to_large(
         else:
             callback(message, number)
 
+    node.ports.expects_messages = True
     if not hasattr(Subscription, "CallbackType"):  # Humble's callbacks get only the message.
         return node.create_subscription(kind, topic, lambda data: receive(data, None), qos, raw=True)
     return node.create_subscription(
