@@ -35,6 +35,8 @@ def run(arguments: argparse.Namespace) -> None:
     topic, namespace = values.get("image_topic", "image_raw"), namespace_of(values.get("namespace", ""))
     words = ["--ros-args", "-r", f"__ns:={namespace}", "-p", f"image_topic:={topic}"]
     rclpy.init(args=words, signal_handler_options=SignalHandlerOptions.NO)
+    node = BaseNode("select", ("image_topic",))
     with contextlib.suppress(KeyboardInterrupt):
-        Picker(BaseNode("select", ("image_topic",))).run()
+        Picker(node).run()
+    node.destroy_node()
     rclpy.try_shutdown()

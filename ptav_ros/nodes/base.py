@@ -9,10 +9,10 @@ from typing import Any
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
 from rcl_interfaces.msg import FloatingPointRange, IntegerRange, ParameterDescriptor
 from rclpy.clock import Clock, ClockType
-from rclpy.node import Node
 
 from ptav_ros.config import Config
-from ptav_ros.nodes.shared_memory import PortWatch, fresh_ports
+from ptav_ros.nodes.participant import Participant
+from ptav_ros.nodes.shared_memory import PortWatch
 from ptav_ros.settings import SETTINGS, Setting, flatten, make_config
 
 _ROS_OWN = ("use_sim_time", "start_type_description_service", "qos_overrides.")
@@ -32,12 +32,11 @@ def _descriptor(setting: Setting) -> ParameterDescriptor:
     return descriptor
 
 
-class BaseNode(Node):
+class BaseNode(Participant):
     """Accepts every parameter, so that one file serves all nodes, and declares those that start with `uses`."""
 
     def __init__(self, name: str, uses: tuple[str, ...]) -> None:
-        with fresh_ports():
-            super().__init__(name, automatically_declare_parameters_from_overrides=True)
+        super().__init__(name, automatically_declare_parameters_from_overrides=True)
         self.finished = False
         self._steady = Clock(clock_type=ClockType.STEADY_TIME)
         self.ports = PortWatch()

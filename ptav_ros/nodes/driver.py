@@ -9,7 +9,6 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
-import rclpy
 from diagnostic_msgs.msg import DiagnosticArray
 from rclpy.context import Context
 from rclpy.executors import SingleThreadedExecutor
@@ -23,6 +22,7 @@ from ptav_ros.msg import TargetBox
 from ptav_ros.nodes import topics
 from ptav_ros.nodes.conversions import box_fields, image_message, nanoseconds, stamp_at
 from ptav_ros.nodes.dds import use_loopback
+from ptav_ros.nodes.participant import Participant
 from ptav_ros.nodes.supervisor import Supervisor
 from ptav_ros.srv import SetTarget
 
@@ -38,7 +38,7 @@ class Driver:
     def __init__(self, namespace: str) -> None:
         self._context = Context()
         self._context.init(args=[])
-        self.node = rclpy.create_node("driver", namespace=namespace, context=self._context)
+        self.node = Participant("driver", namespace=namespace, context=self._context)
         self._executor = SingleThreadedExecutor(context=self._context)
         self._executor.add_node(self.node)
         self.supervisor: Supervisor | None = None

@@ -13,7 +13,7 @@ from ptav_ros.box import Box
 from ptav_ros.frame import Frame
 from ptav_ros.loop.messages import View
 from ptav_ros.msg import Selection, TargetBox
-from ptav_ros.nodes import topics
+from ptav_ros.nodes import stopping, topics
 from ptav_ros.nodes.base import BaseNode
 from ptav_ros.nodes.camera import Camera
 from ptav_ros.nodes.conversions import box_of, nanoseconds
@@ -44,7 +44,8 @@ class Sample(NamedTuple):
 class SelectorNode(BaseNode):
     def __init__(self) -> None:
         super().__init__("selector", ("image_topic", "tracker", "nano", "pacing", "selector."))
-        self._ensemble = Ensemble.configured(self.config, make_tracker(self.config))
+        with stopping.at_once(self.destroy_node):
+            self._ensemble = Ensemble.configured(self.config, make_tracker(self.config))
         self._frames: deque[tuple[int, Frame]] = deque(maxlen=10)
         self._targets: deque[TargetBox] = deque(maxlen=10)
         # Judging a window takes seconds, so a thread does it while frames go on being collected.

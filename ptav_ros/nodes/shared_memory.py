@@ -6,6 +6,8 @@ A process listens on a port, which is a file, and owns it by locking `<port>_el`
 - A peer may never notice that a port's listener was killed, and write to the old file though the port has a new one.
 - A port that is reopened after a freeze may count no listener, and drop everything. Only the silence shows it.
 
+A process that is killed as it creates a port's file leaves it half made, and whoever opens it waits for ever.
+
 With another middleware there are no such files, and nothing here has any effect.
 """
 
@@ -15,13 +17,15 @@ import contextlib
 import fcntl
 import os
 import re
-from collections import Counter
+import sys
+import time
 from collections.abc import Iterator
 from pathlib import Path
 
 FOLDER = Path("/dev/shm")
-PORT, SEGMENT = r"port\d+", r"[0-9a-f]{16}"
 MOST_AVOIDED = 32  # Fast DDS gives up on shared memory after 100 ports that are taken.
+MADE, CORRUPTED = 2, 3  # A file's first word, which Boost counts up as it makes it.
+MAKING_TIME = 1.0  # seconds, for what takes under a millisecond
 PATIENCE = 3  # checks in a row, since a thawed process needs a moment to open its port again
 
 
@@ -29,60 +33,69 @@ class StrandedError(Exception):
     """No message can reach this process any more."""
 
 
-def owned(kind: str, process: int | str = "self") -> set[Path]:
-    """A process's ports, or the segments that it sends from."""
+def owned_ports(process: int | str = "self") -> set[Path]:
     found = set()
     for descriptor in Path(f"/proc/{process}/fd").iterdir():
         with contextlib.suppress(FileNotFoundError):
-            if lock := re.match(rf"({FOLDER}/fast(dds|rtps)_{kind})_el", os.readlink(descriptor)):
+            if lock := re.match(rf"({FOLDER}/fast(dds|rtps)_port\d+)_el", os.readlink(descriptor)):
                 found.add(Path(lock[1]))
     return found
 
 
-def _lock(path: Path) -> Path:
-    return path.with_name(f"{path.name}_el")
+def _ports() -> list[Path]:
+    """Every process's, the newest first."""
+    changed = {}
+    for port in FOLDER.glob("fast*_port*[0-9]"):
+        with contextlib.suppress(FileNotFoundError):
+            changed[port] = port.stat().st_mtime_ns
+    return sorted(changed, key=changed.__getitem__, reverse=True)
 
 
-def _status(path: Path) -> tuple[int, int]:
-    """When a file was changed, and which file it is; zeros if there is none."""
-    try:
-        status = path.stat()
-    except FileNotFoundError:
-        return 0, 0
-    return status.st_mtime_ns, status.st_ino
+def _remove_if_half_made(port: Path) -> None:
+    with contextlib.suppress(OSError), port.open("r+b", buffering=0) as file:
+        deadline = time.monotonic() + MAKING_TIME
+        while int.from_bytes(os.pread(file.fileno(), 4, 0), sys.byteorder) < MADE:
+            if time.monotonic() > deadline:
+                port.unlink()
+                file.write(CORRUPTED.to_bytes(4, sys.byteorder))  # That frees whoever is waiting for it.
+                return
+            time.sleep(0.01)
 
 
 @contextlib.contextmanager
 def fresh_ports() -> Iterator[None]:
-    """A participant that is created within takes no port that a killed process has left behind."""
+    """A participant that is created within neither waits for nor takes a port that a killed process left behind."""
     with contextlib.ExitStack() as held:
         avoided = 0
-        for port in sorted(FOLDER.glob("fast*_port*[0-9]"), key=_status, reverse=True):
-            with contextlib.suppress(OSError):  # Its owner is alive, or ended cleanly.
-                lock = held.enter_context(_lock(port).open())
-                fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)  # Shared, since nodes start together.
-                avoided += 1
-            if avoided == MOST_AVOIDED:
-                break
+        for port in _ports():
+            _remove_if_half_made(port)
+            if avoided < MOST_AVOIDED:
+                with contextlib.suppress(OSError):  # Its owner is alive, or ended cleanly.
+                    lock = held.enter_context(port.with_name(f"{port.name}_el").open())
+                    fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)  # Shared, since nodes start together.
+                    avoided += 1
         yield
 
 
-def discard_segments() -> None:
-    """Before an abrupt end, which would leave their memory taken until the machine restarts."""
-    for segment in owned(SEGMENT):
-        segment.unlink(missing_ok=True)
-        _lock(segment).unlink(missing_ok=True)
+def _inode(port: Path) -> int:
+    try:
+        return port.stat().st_ino
+    except FileNotFoundError:
+        return 0
+
+
+def _mapped_inode(port: Path) -> int | None:
+    """The port's file, if that is the one that this process has in its memory."""
+    inode = _inode(port)
+    return inode if bytes(port) + b"\n" in Path("/proc/self/maps").read_bytes() else None
 
 
 class PortWatch:
     """Make it as soon as the participant exists, and call `check` once a second."""
 
     def __init__(self) -> None:
-        self._first = owned(PORT)
-        self._ours: set[Path] = set()
-        self._sound: dict[Path, int] = {}
-        self._failed: Counter[Path] = Counter()
-        self._files = {port: _status(port)[1] for port in self._first}
+        self._inodes = {port: _mapped_inode(port) for port in owned_ports()}
+        self._failures: dict[Path, int] = {}  # checks in a row, for each port that is known to be ours
         self._silent: int | None = None  # checks since a port was reopened, until a message comes
         self.expects_messages = False
 
@@ -90,20 +103,26 @@ class PortWatch:
         self._silent = None
 
     def check(self) -> None:
-        locked = owned(PORT)
-        # A sender locks another's port for a moment. A listener unlocks its own to reopen it, and may get no further.
-        self._ours |= self._first & locked
-        files = {port: _status(port)[1] for port in self._ours & locked}
-        if files != self._sound:  # Reading the maps each time would delay a box by 2 ms.
-            maps = Path("/proc/self/maps").read_bytes()
-            self._sound = {port: file for port, file in files.items() if bytes(port) + b"\n" in maps}
-        self._failed = Counter({port: self._failed[port] + 1 for port in self._ours - self._sound.keys()})
-        for port, checks in self._failed.items():
-            if checks >= PATIENCE:
-                raise StrandedError(f"its Fast DDS port {port} was removed, so it hears nothing until it is restarted")
-        if not self._sound.items() <= self._files.items():
-            self._files, self._silent = self._files | self._sound, 0
-        elif self._silent is not None and self.expects_messages:
+        self._check_silence()
+        self._check_ports()
+
+    def _check_silence(self) -> None:
+        if self._silent is not None and self.expects_messages:
             self._silent += 1
             if self._silent >= PATIENCE:
                 raise StrandedError("nothing has come since Fast DDS reopened its port, so it may be unable to hear")
+
+    def _check_ports(self) -> None:
+        # A sender locks another's port for a moment. A listener unlocks its own to reopen it, and may get no further.
+        locked = owned_ports() & self._inodes.keys()
+        for port in locked | self._failures.keys():
+            self._failures[port] = 0 if port in locked and self._listens_on(port) else self._failures.get(port, 0) + 1
+            if self._failures[port] >= PATIENCE:
+                raise StrandedError(f"its Fast DDS port {port} was removed, so it hears nothing until it is restarted")
+
+    def _listens_on(self, port: Path) -> bool:
+        if _inode(port) == self._inodes[port]:  # Reading the maps each time would delay a box by 2 ms.
+            return True
+        if reopened := _mapped_inode(port):
+            self._inodes[port], self._silent = reopened, 0
+        return bool(reopened)

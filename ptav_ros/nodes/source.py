@@ -11,7 +11,7 @@ from ptav_ros.errors import InputError
 from ptav_ros.frame import Frame
 from ptav_ros.media.sources import open_source
 from ptav_ros.msg import TargetBox
-from ptav_ros.nodes import topics
+from ptav_ros.nodes import stopping, topics
 from ptav_ros.nodes.base import BaseNode
 from ptav_ros.nodes.conversions import image_message
 
@@ -25,9 +25,10 @@ class SourceNode(BaseNode):
         super().__init__("source", ("image_topic", "source", "fps"))
         if not self.config.source:
             raise InputError("set the parameter `source` to what should be played")
-        self._source = open_source(self.config.source, self.config.fps, self.config.image_topic)
-        self._frames = self._source.frames()
-        self._next = self._message(next(self._frames))
+        with stopping.at_once(self.destroy_node):
+            self._source = open_source(self.config.source, self.config.fps, self.config.image_topic)
+            self._frames = self._source.frames()
+            self._next = self._message(next(self._frames))
         self._images = self.create_publisher(Image, self.config.image_topic, 2)
         self._sent = 0.0
         self._answers = self.create_subscription(TargetBox, topics.TARGET_BOX, self._play, 1)

@@ -33,7 +33,6 @@ def subscribe_to_large(
         else:
             callback(message, number)
 
-    node.ports.expects_messages = True
     if not hasattr(Subscription, "CallbackType"):  # Humble's callbacks get only the message.
         return node.create_subscription(kind, topic, lambda data: receive(data, None), qos, raw=True)
     return node.create_subscription(

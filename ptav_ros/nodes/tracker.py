@@ -20,7 +20,7 @@ from ptav_ros.loop.messages import Estimate, State
 from ptav_ros.loop.tracking import TrackingSide
 from ptav_ros.media.drawing import annotate
 from ptav_ros.msg import Selection, TargetBox
-from ptav_ros.nodes import topics
+from ptav_ros.nodes import stopping, topics
 from ptav_ros.nodes.base import BaseNode
 from ptav_ros.nodes.camera import Camera
 from ptav_ros.nodes.clicks import Clicks
@@ -39,8 +39,10 @@ class TrackerNode(BaseNode):
             "tracker", ("image_topic", "box", "tracker", "verifier", "nano", "camera_", "compress", "loop.")
         )
         config = self.config
+        with stopping.at_once(self.destroy_node):
+            tracker = make_tracker(config)
         # A random first id, so that a verifier cannot take a restarted tracker's target for one that it knows.
-        self.side = TrackingSide(make_tracker(config), config.loop, first_id=random.randrange(1, 2**31))
+        self.side = TrackingSide(tracker, config.loop, first_id=random.randrange(1, 2**31))
         self._stamps = Stamps()
         self._header = Header()
         self._verified: tuple[int | None, Time] = None, Time()

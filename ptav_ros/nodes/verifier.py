@@ -7,9 +7,9 @@ import time
 from typing import Any
 
 from ptav_ros.errors import InputError
-from ptav_ros.loop.verifying import VerifyingSide
+from ptav_ros.loop.verifying import Verifier, VerifyingSide
 from ptav_ros.msg import VerifyFeedback, VerifyRequest
-from ptav_ros.nodes import topics
+from ptav_ros.nodes import stopping, topics
 from ptav_ros.nodes.base import BaseNode
 from ptav_ros.nodes.conversions import feedback_message, request_of, window_of
 from ptav_ros.nodes.services import offer
@@ -21,23 +21,30 @@ from ptav_ros.verifiers import make_verifier
 class VerifierNode(BaseNode):
     def __init__(self) -> None:
         super().__init__("verifier", ("verifier", "device", "siamese."))
-        self._verifier = None
         self._answered, self._seconds, self._problem = 0, 0.0, ""
         self.every(1.0, self._report)
-        try:
-            self._verifier = make_verifier(self.config)
-        except InputError as error:
-            self._problem = f"The tracker runs unverified: {error}"
-            self.get_logger().error(self._problem)
+        with stopping.at_once(self.destroy_node):
+            self._verifier = self._load()
         if self._verifier:
-            self._verifier.warm_up()
             self._side = VerifyingSide(self._verifier)
             self._replies = self.create_publisher(VerifyFeedback, topics.FEEDBACK, 10)
             subscribe_to_large(self, VerifyRequest, topics.REQUEST, self._on_request, topics.LATEST)
+            self.ports.expects_messages = True
             if hasattr(self._verifier, "pick"):
                 offer(self, Pick, topics.PICK, self._on_pick)
             self.get_logger().info(f"The {self.config.verifier} verifier is ready on {self._verifier.device}")
             gc.freeze()
+
+    def _load(self) -> Verifier | None:
+        try:
+            verifier = make_verifier(self.config)
+        except InputError as error:
+            self._problem = f"The tracker runs unverified: {error}"
+            self.get_logger().error(self._problem)
+            return None
+        if verifier:
+            verifier.warm_up()
+        return verifier
 
     def _on_request(self, message: VerifyRequest, _: int | None) -> None:
         started = time.monotonic()
