@@ -47,6 +47,14 @@ for _ in range(8):
     time.sleep(0.2)
     driver.close()
 """
+STUCK = """
+import ctypes, time
+from ptav_ros.nodes import base, follower, process, stopping
+stopping.LIMIT = 2
+base.BaseNode.{method} = lambda *_, **__: (print(flush=True), ctypes.PyDLL(None).sleep(60))
+follower.FollowerNode._report = lambda self: (time.sleep(2), print(flush=True), self.finish())
+process.main("follower")
+"""
 # A pause in the discovery callback, and one before the participant is destroyed, make a rare race common.
 SLOW = """
 #include <dlfcn.h>
@@ -117,6 +125,13 @@ def test_a_node_leaves_while_another_is_being_discovered(tmp_path):
         with python(LEAVE, LD_PRELOAD=str(tmp_path / "slow.so")) as node:
             assert node.wait(60) == 0
         peer.communicate(timeout=30)
+
+
+@pytest.mark.parametrize(("method", "lines"), [("create_subscription", 1), ("destroy_node", 2)])
+def test_a_node_that_is_stuck_joining_or_leaving_ends_but_a_busy_one_does_not(method, lines):
+    with python(STUCK.format(method=method)) as node:
+        assert node.wait(30) == -signal.SIGALRM
+        assert len(node.stdout.readlines()) == lines
 
 
 def test_a_node_whose_port_is_removed_says_so_and_is_started_again(nodes, capfd):

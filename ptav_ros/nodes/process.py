@@ -34,16 +34,17 @@ def _run(name: str) -> None:
 
     # rclpy's own handlers end the context at once, too early for the follower to command zero.
     rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
+    node = None
     try:
-        node = kind()
-        executor = SingleThreadedExecutor()
+        node, executor = kind(), SingleThreadedExecutor()
         executor.add_node(node)
-        try:
-            while not (node.finished or stopping.asked):
-                executor.spin_once(timeout_sec=0.1)
-        finally:
+        stopping.limit_time(False)
+        while not (node.finished or stopping.asked):
+            executor.spin_once(timeout_sec=0.1)
+    finally:
+        stopping.limit_time()
+        if node:
             node.close()
             executor.shutdown()
             node.destroy_node()
-    finally:
         rclpy.try_shutdown()

@@ -1,4 +1,4 @@
-"""What SIGINT, SIGTERM and SIGHUP do to a node's process."""
+"""What ends a node's process: SIGINT, SIGTERM and SIGHUP, or taking too long to join or leave."""
 
 from __future__ import annotations
 
@@ -7,6 +7,7 @@ import os
 import signal
 from collections.abc import Callable, Iterator
 
+LIMIT = 30  # seconds
 asked = False
 
 
@@ -20,9 +21,14 @@ def _note() -> None:
     asked = True
 
 
+def limit_time(limited: bool = True) -> None:
+    """Fast DDS's discovery can deadlock while it holds the GIL, and only a node that ends is started again."""
+    signal.alarm(LIMIT if limited else 0)
+
+
 @contextlib.contextmanager
 def at_once(put_away: Callable[[], object] = lambda: None) -> Iterator[None]:
-    """Within, a signal ends the process; afterwards it only sets `asked`. This is for slow loading.
+    """For slow loading: a signal ends the process. Afterwards it only sets `asked`, and time is limited.
 
     An exception could be swallowed by whichever library is being imported. A node must be destroyed in `put_away`:
     cut short, Fast DDS keeps its memory taken, and may leave a file that hangs other processes.
@@ -30,9 +36,11 @@ def at_once(put_away: Callable[[], object] = lambda: None) -> Iterator[None]:
 
     def end() -> None:
         _handle(_note)
+        limit_time()
         put_away()
         os._exit(0)
 
+    limit_time(False)
     _handle(end)
     if asked:
         end()
@@ -40,3 +48,4 @@ def at_once(put_away: Callable[[], object] = lambda: None) -> Iterator[None]:
         yield
     finally:
         _handle(_note)
+        limit_time()
