@@ -1,6 +1,7 @@
 """Fast DDS's own faults, which must leave no node deaf or hung."""
 
 import contextlib
+import mmap
 import os
 import select
 import shutil
@@ -101,12 +102,30 @@ def test_a_respawned_node_keeps_off_the_ports_of_the_killed_one():
         assert before.isdisjoint(ports())
 
 
-@pytest.mark.parametrize("content", [b"", bytes(52400)], ids=["empty", "blank"])
-def test_a_node_that_starts_frees_whoever_waits_for_a_half_made_port(monkeypatch, content):
+@pytest.fixture
+def first_ports(monkeypatch):
+    """The one that a node takes first in an empty domain, as Fast DDS 3 and 2 name it."""
     monkeypatch.setenv("ROS_DOMAIN_ID", "77")
-    ports = [shared_memory.FOLDER / f"{name}_port26661" for name in ("fastdds", "fastrtps")]  # that domain's first
-    for port in ports:
-        port.with_name(f"{port.name}_el").unlink(missing_ok=True)
+    for file in shared_memory.FOLDER.glob("fast*_port26661*"):
+        file.unlink()
+    return {shared_memory.FOLDER / f"{name}_port26661" for name in ("fastdds", "fastrtps")}
+
+
+@pytest.mark.parametrize("stale", [False, True])
+def test_a_node_keeps_off_a_removed_port_that_a_peer_still_has(first_ports, stale):
+    with contextlib.ExitStack() as peer:
+        for port in first_ports if stale else ():
+            port.write_bytes(bytes(4096))
+            with port.open("r+b") as file:
+                peer.enter_context(mmap.mmap(file.fileno(), 0))
+            port.unlink()
+        with contextlib.closing(Driver("/")):
+            assert first_ports.isdisjoint(shared_memory.owned_ports()) == stale
+
+
+@pytest.mark.parametrize("content", [b"", bytes(52400)], ids=["empty", "blank"])
+def test_a_node_that_starts_frees_whoever_waits_for_a_half_made_port(first_ports, content):
+    for port in first_ports:
         port.write_bytes(content)
     with python(JOIN) as camera:
         camera.stdout.readline()

@@ -23,6 +23,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 FOLDER = Path("/dev/shm")
+PORT = rf"{FOLDER}/fast[a-z]+_port\d+"
 MOST_AVOIDED = 32  # Fast DDS gives up on shared memory after 100 ports that are taken.
 MADE, CORRUPTED = 2, 3  # A file's first word, which Boost counts up as it makes it.
 MAKING_TIME = 1.0  # seconds, for what takes under a millisecond
@@ -37,9 +38,13 @@ def owned_ports(process: int | str = "self") -> set[Path]:
     found = set()
     for descriptor in Path(f"/proc/{process}/fd").iterdir():
         with contextlib.suppress(FileNotFoundError):
-            if lock := re.match(rf"({FOLDER}/fast(dds|rtps)_port\d+)_el", os.readlink(descriptor)):
+            if lock := re.match(f"({PORT})_el", os.readlink(descriptor)):
                 found.add(Path(lock[1]))
     return found
+
+
+def _maps(process: str) -> str:
+    return os.fsdecode(Path(f"/proc/{process}/maps").read_bytes())
 
 
 def _ports() -> list[Path]:
@@ -62,18 +67,33 @@ def _remove_if_half_made(port: Path) -> None:
             time.sleep(0.01)
 
 
+def _stale_ports() -> set[Path]:
+    """Those whose file was removed, but is still in the memory of a process that we can see."""
+    found = set()
+    for process in filter(str.isdigit, os.listdir("/proc")):
+        with contextlib.suppress(OSError):
+            found.update(re.findall(rf"({PORT}) \(deleted\)", _maps(process)))
+    return set(map(Path, found))
+
+
 @contextlib.contextmanager
 def fresh_ports() -> Iterator[None]:
     """A participant that is created within neither waits for nor takes a port that a killed process left behind."""
+    avoided: set[Path] = set()
+
+    def avoid(port: Path, mode: str) -> None:
+        if len(avoided) < MOST_AVOIDED:
+            with contextlib.suppress(OSError):  # Its owner is alive, or ended cleanly.
+                lock = held.enter_context(port.with_name(f"{port.name}_el").open(mode))
+                fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)  # Shared, since nodes start together.
+                avoided.add(port)
+
     with contextlib.ExitStack() as held:
-        avoided = 0
         for port in _ports():
             _remove_if_half_made(port)
-            if avoided < MOST_AVOIDED:
-                with contextlib.suppress(OSError):  # Its owner is alive, or ended cleanly.
-                    lock = held.enter_context(port.with_name(f"{port.name}_el").open())
-                    fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)  # Shared, since nodes start together.
-                    avoided += 1
+            avoid(port, "r")
+        for port in _stale_ports():  # One peer has cleared its lock away, but another may not have noticed.
+            avoid(port, "a")
         yield
 
 
@@ -87,7 +107,7 @@ def _inode(port: Path) -> int:
 def _mapped_inode(port: Path) -> int | None:
     """The port's file, if that is the one that this process has in its memory."""
     inode = _inode(port)
-    return inode if bytes(port) + b"\n" in Path("/proc/self/maps").read_bytes() else None
+    return inode if f"{port}\n" in _maps("self") else None
 
 
 class PortWatch:
