@@ -20,6 +20,7 @@ from sensor_msgs.msg import Image
 
 from ptav_ros.nodes import shared_memory
 from ptav_ros.nodes.driver import Driver
+from ptav_ros.nodes.port_watch import PATIENCE
 from ptav_ros.nodes.supervisor import Supervisor
 
 HERE = person_at(1.5)
@@ -86,41 +87,51 @@ def ports_of(driver):
     return ports
 
 
-def test_a_respawned_node_keeps_off_the_ports_of_the_killed_one():
-    def ports():
-        # A peer that sees the death usually clears the ports away, so this one does not stay.
-        with contextlib.closing(Driver(supervisor.graph.namespace)) as driver:
-            driver.supervisor = supervisor
-            return ports_of(driver)
-
-    with Supervisor({"verifier": "none", "namespace": f"respawn_{os.getpid()}"}) as supervisor:
-        before, tracker = ports(), supervisor.processes["tracker"]
-        tracker.kill()
-        while supervisor.processes["tracker"] is tracker:
-            supervisor.poll()
-            time.sleep(0.05)
-        assert before.isdisjoint(ports())
+def test_a_respawned_node_keeps_off_the_ports_of_the_killed_one(nodes):
+    driver = nodes()
+    before, processes = ports_of(driver), driver.supervisor.processes
+    killed = processes["tracker"]
+    killed.kill()
+    killed.wait()
+    for port in before:  # as a peer that notices does
+        port.with_name(f"{port.name}_el").unlink(missing_ok=True)
+        port.unlink(missing_ok=True)
+    assert driver.wait(30, lambda: processes["tracker"] is not killed)
+    after = ports_of(driver)
+    assert before.isdisjoint(after)
+    processes["tracker"].terminate()
+    assert processes["tracker"].wait(10) == 0
+    assert not any(shared_memory.mark_of(port).exists() for port in after)
 
 
 @pytest.fixture
 def first_ports(monkeypatch):
     """The one that a node takes first in an empty domain, as Fast DDS 3 and 2 name it."""
     monkeypatch.setenv("ROS_DOMAIN_ID", "77")
-    for file in shared_memory.FOLDER.glob("fast*_port26661*"):
+    for file in shared_memory.FOLDER.glob("*_port26661*"):
         file.unlink()
     return {shared_memory.FOLDER / f"{name}_port26661" for name in ("fastdds", "fastrtps")}
 
 
-@pytest.mark.parametrize("stale", [False, True])
-def test_a_node_keeps_off_a_removed_port_that_a_peer_still_has(first_ports, stale):
+@pytest.mark.parametrize(
+    ("trace", "avoided"), [("a lock", True), ("a peer's copy", True), ("a mark", True), ("an old mark", False)]
+)
+def test_a_port_is_avoided_for_any_trace_of_a_killed_owner(first_ports, trace, avoided):
+    if trace == "a lock":
+        with python(JOIN) as killed:
+            assert b"joined\n" in killed.stdout
     with contextlib.ExitStack() as peer:
-        for port in first_ports if stale else ():
-            port.write_bytes(bytes(4096))
-            with port.open("r+b") as file:
-                peer.enter_context(mmap.mmap(file.fileno(), 0))
-            port.unlink()
+        for port in first_ports:
+            if trace == "a peer's copy":
+                port.write_bytes(bytes(4096))
+                with port.open("r+b") as file:
+                    peer.enter_context(mmap.mmap(file.fileno(), 0))
+                port.unlink()
+            elif "mark" in trace:
+                shared_memory.mark_of(port).touch()
+                os.utime(shared_memory.mark_of(port), (0, 0) if trace == "an old mark" else None)
         with contextlib.closing(Driver("/")):
-            assert first_ports.isdisjoint(shared_memory.owned_ports()) == stale
+            assert first_ports.isdisjoint(shared_memory.owned_ports()) == avoided
 
 
 @pytest.mark.parametrize("content", [b"", bytes(52400)], ids=["empty", "blank"])
@@ -156,7 +167,7 @@ def test_a_node_that_is_stuck_joining_or_leaving_ends_but_a_busy_one_does_not(me
 def test_a_node_whose_port_is_removed_says_so_and_is_started_again(nodes, capfd):
     driver = nodes()
     ports, tracker = ports_of(driver), driver.supervisor.processes["tracker"]
-    assert not driver.wait(shared_memory.PATIENCE + 1, tracker.poll)
+    assert not driver.wait(PATIENCE + 1, tracker.poll)
     for port in ports:
         port.unlink()
     assert driver.wait(30, lambda: driver.supervisor.processes["tracker"] is not tracker)
@@ -174,7 +185,7 @@ def test_a_thawed_node_is_started_again_only_if_it_hears_nothing(nodes, capfd):
     driver.connect(HERE.image)
     tracker = driver.supervisor.processes["tracker"]
     freeze()
-    end = time.monotonic() + shared_memory.PATIENCE + 3
+    end = time.monotonic() + PATIENCE + 3
     driver.wait(1)  # Traffic while it reopens its port could strand it.
     stream_until(driver, [HERE.image], lambda _: time.monotonic() > end)
     assert tracker.poll() is None

@@ -12,7 +12,7 @@ from rclpy.clock import Clock, ClockType
 
 from ptav_ros.config import Config
 from ptav_ros.nodes.participant import Participant
-from ptav_ros.nodes.shared_memory import PortWatch
+from ptav_ros.nodes.port_watch import PortWatch
 from ptav_ros.settings import SETTINGS, Setting, flatten, make_config
 
 _ROS_OWN = ("use_sim_time", "start_type_description_service", "qos_overrides.")
@@ -86,3 +86,7 @@ class BaseNode(Participant):
 
     def close(self) -> None:
         """The last chance to publish."""
+
+    def destroy_node(self) -> None:
+        self.ports.close()
+        super().destroy_node()

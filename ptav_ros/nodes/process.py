@@ -8,7 +8,7 @@ import sys
 from ptav_ros.environment import configure_libraries
 from ptav_ros.errors import InputError
 from ptav_ros.nodes import stopping
-from ptav_ros.nodes.shared_memory import StrandedError
+from ptav_ros.nodes.port_watch import StrandedError
 
 BAD_INPUT = 2  # the exit code that restarting will not cure
 

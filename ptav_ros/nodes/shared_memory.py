@@ -1,12 +1,10 @@
-"""Keeps a node reachable through Fast DDS's shared memory, which does not always survive a crash or a freeze.
+"""Fast DDS's shared-memory ports, and how a new participant keeps clear of those that killed processes left.
 
-A process listens on a port, which is a file, and owns it by locking `<port>_el`. Three things leave it deaf for good:
-- While a port has no listener, each message to it creates and removes the file. A process that opens the port just
-  then, as it starts or thaws, may be left listening to a removed file.
-- A peer may never notice that a port's listener was killed, and write to the old file though the port has a new one.
-- A port that is reopened after a freeze may count no listener, and drop everything. Only the silence shows it.
-
-A process that is killed as it creates a port's file leaves it half made, and whoever opens it waits for ever.
+A process listens on a port, which is a file, and owns it by locking `<port>_el`. After it is killed:
+- Peers go on sending for a while, and each message creates and removes the file. A process that takes the port then
+  may be left listening to a removed file, or to one that counts no listener.
+- A peer may never notice, and write to the old file though the port has a new one.
+- A file that it was creating stays half made, and whoever opens it waits for ever.
 
 With another middleware there are no such files, and nothing here has any effect.
 """
@@ -25,13 +23,9 @@ from pathlib import Path
 FOLDER = Path("/dev/shm")
 PORT = rf"{FOLDER}/fast[a-z]+_port\d+"
 MOST_AVOIDED = 32  # Fast DDS gives up on shared memory after 100 ports that are taken.
+MARK, MARK_TIME = "ptav_", 30  # seconds; peers give up on a silent process after 20
 MADE, CORRUPTED = 2, 3  # A file's first word, which Boost counts up as it makes it.
 MAKING_TIME = 1.0  # seconds, for what takes under a millisecond
-PATIENCE = 3  # checks in a row, since a thawed process needs a moment to open its port again
-
-
-class StrandedError(Exception):
-    """No message can reach this process any more."""
 
 
 def owned_ports(process: int | str = "self") -> set[Path]:
@@ -43,7 +37,7 @@ def owned_ports(process: int | str = "self") -> set[Path]:
     return found
 
 
-def _maps(process: str) -> str:
+def memory_map(process: str) -> str:
     return os.fsdecode(Path(f"/proc/{process}/maps").read_bytes())
 
 
@@ -67,12 +61,28 @@ def _remove_if_half_made(port: Path) -> None:
             time.sleep(0.01)
 
 
+def mark_of(port: Path) -> Path:
+    return port.with_name(f"{MARK}{port.name}")
+
+
+def _marked_ports() -> set[Path]:
+    """Those of our nodes that are running, or were killed so lately that peers may still send to them."""
+    found = set()
+    for mark in FOLDER.glob(f"{MARK}fast*"):
+        with contextlib.suppress(OSError):
+            if time.time() - mark.stat().st_mtime < MARK_TIME:
+                found.add(mark.with_name(mark.name.removeprefix(MARK)))
+            else:
+                mark.unlink()
+    return found
+
+
 def _stale_ports() -> set[Path]:
     """Those whose file was removed, but is still in the memory of a process that we can see."""
     found = set()
     for process in filter(str.isdigit, os.listdir("/proc")):
         with contextlib.suppress(OSError):
-            found.update(re.findall(rf"({PORT}) \(deleted\)", _maps(process)))
+            found.update(re.findall(rf"({PORT}) \(deleted\)", memory_map(process)))
     return set(map(Path, found))
 
 
@@ -92,57 +102,6 @@ def fresh_ports() -> Iterator[None]:
         for port in _ports():
             _remove_if_half_made(port)
             avoid(port, "r")
-        for port in _stale_ports():  # One peer has cleared its lock away, but another may not have noticed.
+        for port in _marked_ports() | _stale_ports():  # The first peer to notice a death clears the lock away.
             avoid(port, "a")
         yield
-
-
-def _inode(port: Path) -> int:
-    try:
-        return port.stat().st_ino
-    except FileNotFoundError:
-        return 0
-
-
-def _mapped_inode(port: Path) -> int | None:
-    """The port's file, if that is the one that this process has in its memory."""
-    inode = _inode(port)
-    return inode if f"{port}\n" in _maps("self") else None
-
-
-class PortWatch:
-    """Make it as soon as the participant exists, and call `check` once a second."""
-
-    def __init__(self) -> None:
-        self._inodes = {port: _mapped_inode(port) for port in owned_ports()}
-        self._failures: dict[Path, int] = {}  # checks in a row, for each port that is known to be ours
-        self._silent: int | None = None  # checks since a port was reopened, until a message comes
-        self.expects_messages = False
-
-    def heard(self) -> None:
-        self._silent = None
-
-    def check(self) -> None:
-        self._check_silence()
-        self._check_ports()
-
-    def _check_silence(self) -> None:
-        if self._silent is not None and self.expects_messages:
-            self._silent += 1
-            if self._silent >= PATIENCE:
-                raise StrandedError("nothing has come since Fast DDS reopened its port, so it may be unable to hear")
-
-    def _check_ports(self) -> None:
-        # A sender locks another's port for a moment. A listener unlocks its own to reopen it, and may get no further.
-        locked = owned_ports() & self._inodes.keys()
-        for port in locked | self._failures.keys():
-            self._failures[port] = 0 if port in locked and self._listens_on(port) else self._failures.get(port, 0) + 1
-            if self._failures[port] >= PATIENCE:
-                raise StrandedError(f"its Fast DDS port {port} was removed, so it hears nothing until it is restarted")
-
-    def _listens_on(self, port: Path) -> bool:
-        if _inode(port) == self._inodes[port]:  # Reading the maps each time would delay a box by 2 ms.
-            return True
-        if reopened := _mapped_inode(port):
-            self._inodes[port], self._silent = reopened, 0
-        return bool(reopened)
