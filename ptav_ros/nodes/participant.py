@@ -17,7 +17,7 @@ _SET_LISTENER = (
     "_ZN8eprosima7fastdds3dds17DomainParticipant12set_listener"
     "EPNS1_25DomainParticipantListenerENSt6chrono8durationIlSt5ratioILl1ELl1EEEE"
 )
-TIMEOUT = 60
+TIMEOUT = 60  # seconds
 
 
 def _stop_discovering(node: Node) -> None:
