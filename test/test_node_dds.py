@@ -51,10 +51,10 @@ for _ in range(8):
 """
 STUCK = """
 import ctypes, time
-from ptav_ros.nodes import base, follower, process, stopping
-stopping.LIMIT = 2
-base.BaseNode.{method} = lambda *_, **__: (print(flush=True), ctypes.PyDLL(None).sleep(60))
-follower.FollowerNode._report = lambda self: (time.sleep(2), print(flush=True), self.finish())
+from ptav_ros.nodes import follower, process, stopping
+stopping.LIMIT, start, node = 3, time.monotonic(), follower.FollowerNode
+node._step = lambda self: time.monotonic() - start > {runs_for} and self.finish()
+node.{method} = lambda *_: (print("stuck", flush=True), ctypes.PyDLL(None).sleep(60))
 process.main("follower")
 """
 # A pause in the discovery callback, and one before the participant is destroyed, make a rare race common.
@@ -119,7 +119,7 @@ def first_ports(monkeypatch):
 def test_a_port_is_avoided_for_any_trace_of_a_killed_owner(first_ports, trace, avoided):
     if trace == "a lock":
         with python(JOIN) as killed:
-            assert b"joined\n" in killed.stdout
+            assert any(b"joined" in line for line in killed.stdout)
     with contextlib.ExitStack() as peer:
         for port in first_ports:
             if trace == "a peer's copy":
@@ -143,7 +143,7 @@ def test_a_node_that_starts_frees_whoever_waits_for_a_half_made_port(first_ports
         assert not select.select([camera.stdout], [], [], 1)[0]
         with Supervisor({"verifier": "none"}):
             assert select.select([camera.stdout], [], [], 30)[0]
-        assert camera.communicate(timeout=30)[0] == b"joined\n"
+        assert b"joined" in camera.communicate(timeout=30)[0]
 
 
 def test_a_node_leaves_while_another_is_being_discovered(tmp_path):
@@ -157,11 +157,15 @@ def test_a_node_leaves_while_another_is_being_discovered(tmp_path):
         peer.communicate(timeout=30)
 
 
-@pytest.mark.parametrize(("method", "lines"), [("create_subscription", 1), ("destroy_node", 2)])
-def test_a_node_that_is_stuck_joining_or_leaving_ends_but_a_busy_one_does_not(method, lines):
-    with python(STUCK.format(method=method)) as node:
+@pytest.mark.parametrize(
+    ("method", "runs_for"),
+    [("create_subscription", 60), ("diagnose", 60), ("destroy_node", 5)],
+    ids=["joining", "running", "leaving"],
+)
+def test_a_node_ends_when_it_is_stuck_and_no_sooner(method, runs_for):
+    with python(STUCK.format(method=method, runs_for=runs_for)) as node:
         assert node.wait(30) == -signal.SIGALRM
-        assert len(node.stdout.readlines()) == lines
+        assert b"stuck" in node.stdout.read()
 
 
 def test_a_node_whose_port_is_removed_says_so_and_is_started_again(nodes, capfd):

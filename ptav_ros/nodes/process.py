@@ -38,8 +38,8 @@ def _run(name: str) -> None:
     try:
         node, executor = kind(), SingleThreadedExecutor()
         executor.add_node(node)
-        stopping.limit_time(False)
         while not (node.finished or stopping.asked):
+            stopping.limit_time(name != "source")  # That waits for its camera, and is not started again.
             executor.spin_once(timeout_sec=0.1)
     finally:
         stopping.limit_time()

@@ -1,4 +1,4 @@
-"""What ends a node's process: SIGINT, SIGTERM and SIGHUP, or taking too long to join or leave."""
+"""What ends a node's process: SIGINT, SIGTERM and SIGHUP, or being stuck."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ def _note() -> None:
 
 
 def limit_time(limited: bool = True) -> None:
-    """Fast DDS's discovery can deadlock while it holds the GIL, and only a node that ends is started again."""
+    """Until the next call. Fast DDS can hang with the GIL held, and only a node that ends is started again."""
     signal.alarm(LIMIT if limited else 0)
 
 
