@@ -94,7 +94,7 @@ def test_a_respawned_node_keeps_off_the_ports_of_the_killed_one(nodes):
     killed.kill()
     killed.wait()
     for port in before:  # as a peer that notices does
-        port.with_name(f"{port.name}_el").unlink(missing_ok=True)
+        shared_memory.lock_of(port).unlink(missing_ok=True)
         port.unlink(missing_ok=True)
     assert driver.wait(30, lambda: processes["tracker"] is not killed)
     after = ports_of(driver)

@@ -61,6 +61,10 @@ def _remove_if_half_made(port: Path) -> None:
             time.sleep(0.01)
 
 
+def lock_of(port: Path) -> Path:
+    return port.with_name(f"{port.name}_el")
+
+
 def mark_of(port: Path) -> Path:
     return port.with_name(f"{MARK}{port.name}")
 
@@ -94,7 +98,7 @@ def fresh_ports() -> Iterator[None]:
     def avoid(port: Path, mode: str) -> None:
         if len(avoided) < MOST_AVOIDED:
             with contextlib.suppress(OSError):  # Its owner is alive, or ended cleanly.
-                lock = held.enter_context(port.with_name(f"{port.name}_el").open(mode))
+                lock = held.enter_context(lock_of(port).open(mode))
                 fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)  # Shared, since nodes start together.
                 avoided.add(port)
 
