@@ -9,8 +9,8 @@ from launch.event_handlers import OnProcessExit, OnShutdown
 from launch_ros.actions import Node
 
 from launch import LaunchContext, LaunchDescription
-from ptav_ros.nodes.graph import ARGUMENTS, RESPAWN_DELAY, plan
-from ptav_ros.nodes.process import BAD_INPUT
+from ptav_ros.ros.graph import ARGUMENTS, RESPAWN_DELAY, plan
+from ptav_ros.ros.process import BAD_INPUT
 from ptav_ros.settings import SETTINGS, split_assignments
 
 NOT_GIVEN = ""

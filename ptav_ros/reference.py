@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import itertools
 
-from ptav_ros.config import ROS_NAME_FORM
+from ptav_ros.config.fields import ROS_NAME_FORM
 from ptav_ros.settings import SETTINGS
 
 INTRODUCTION = """\
 # Parameters
 
-<!-- Generated from ptav_ros/config.py: python -m ptav_ros.reference > docs/parameters.md -->
+<!-- Generated from ptav_ros/config: python -m ptav_ros.reference > docs/parameters.md -->
 
 Each name works as `NAME:=VALUE` for `ros2 launch` and `ptav up`, as `--set NAME=VALUE` for the offline commands, and
 in a parameter file. A launch also takes `namespace` and `params_file`; arguments override the file. Parameters are

@@ -11,7 +11,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ptav_ros.box import check_target, parse_box
-from ptav_ros.config import ROS_NAME_FORM, Config
+from ptav_ros.config import Config
+from ptav_ros.config.fields import ROS_NAME_FORM
 from ptav_ros.errors import InputError
 
 MAX_FILE_BYTES = 2**20

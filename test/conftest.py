@@ -5,7 +5,7 @@ import pytest
 from hypothesis import settings
 
 from ptav_ros.errors import InputError
-from ptav_ros.nodes.dds import use_loopback
+from ptav_ros.ros.dds import use_loopback
 
 use_loopback()
 cv2.setNumThreads(1)
@@ -18,7 +18,7 @@ def models():
     """Skips where the pretrained models can be neither found nor downloaded."""
     pytest.importorskip("torch", reason="the verifiers need torch")
     pytest.importorskip("transformers", reason="the verifiers need transformers")
-    from ptav_ros.verifiers.hub import model_folder
+    from ptav_ros.networks.hub import model_folder
 
     try:
         return model_folder("sam2"), model_folder("dinov2")
@@ -30,7 +30,7 @@ def models():
 def nodes(tmp_path, monkeypatch):
     """Starts the real nodes as processes, and gives the driver that plays camera and operator to them."""
     pytest.importorskip("ptav_ros.msg", reason="needs ROS 2 and the built package")
-    from ptav_ros.nodes.driver import private_nodes
+    from ptav_ros.ros.driver import private_nodes
 
     monkeypatch.setenv("ROS_HOME", str(tmp_path / "ros"))
     with contextlib.ExitStack() as stack:

@@ -10,8 +10,8 @@ import numpy as np
 
 from ptav_ros.box import Box
 from ptav_ros.frame import Frame
-from ptav_ros.media import figures, scene
-from ptav_ros.media.world import Camera, render
+from ptav_ros.simulation import figures, scene
+from ptav_ros.simulation.world import Camera, render
 
 
 def texture(seed, size, grain=6):

@@ -1,7 +1,7 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ptav_ros.nodes.drops import Drops
+from ptav_ros.ros.drops import Drops
 
 
 @given(st.sets(st.integers(1, 200), min_size=1), st.randoms(use_true_random=False))

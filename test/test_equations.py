@@ -11,9 +11,9 @@ from ptav_ros.frame import Frame
 from ptav_ros.pacing.ensemble import Ensemble, backward, paced
 from ptav_ros.pacing.robustness import appearance_similarity, geometric_similarity, is_cyclic, robustness
 from ptav_ros.pacing.selecting import run_paced
-from ptav_ros.trackers.kcf import Kcf
-from ptav_ros.trackers.staple import merge
-from ptav_ros.verifiers.pool import Template, TemplatePool, cluster, combine, weights
+from ptav_ros.trackers.classic.kcf import Kcf
+from ptav_ros.trackers.classic.staple import merge
+from ptav_ros.verifiers.siamese.pool import Template, TemplatePool, cluster, combine, weights
 
 
 def template(embedding, hog=0.0):
@@ -26,7 +26,7 @@ def test_ptav_1_merges_the_two_responses():
 
 def test_ptav_2_is_the_contrastive_loss():
     torch = pytest.importorskip("torch")
-    from ptav_ros.verifiers.training import contrastive_loss
+    from ptav_ros.verifiers.siamese.training import contrastive_loss
 
     a, b = torch.tensor([1.0, 0.0]), torch.tensor([[0.8, 0.6], [0.8, 0.6], [0.0, 1.0]])  # D² = 0.4, 0.4 and 2
     assert contrastive_loss(a, b, torch.tensor([1.0, 0.0, 0.0])).tolist() == pytest.approx([0.2, 0.3, 0.0])
@@ -70,7 +70,7 @@ def test_a_pool_with_no_clusters_is_a_fixed_template():
 
 def test_roi_pooling_averages_each_bin():
     torch = pytest.importorskip("torch")
-    from ptav_ros.verifiers.roi import roi_embed
+    from ptav_ros.networks.roi import roi_embed
 
     features = torch.zeros(6, 6, 2)
     features[:, :3, 0] = features[:, 3:, 1] = 1

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ptav_ros.box import Box
-from ptav_ros.config import FollowerConfig
+from ptav_ros.config.following import FollowerConfig
 from ptav_ros.errors import InputError
 from ptav_ros.following import ranging
 from ptav_ros.following.controller import Command, Controller, Sighting

@@ -13,8 +13,8 @@ from footage import drifting, stream_until
 pytest.importorskip("ptav_ros.msg", reason="needs ROS 2 and the built package")
 from ptav_ros.msg import TargetBox
 
-from ptav_ros.nodes.conversions import box_of
-from ptav_ros.nodes.driver import Driver
+from ptav_ros.ros.conversions import box_of
+from ptav_ros.ros.driver import Driver
 
 FRAMES, TRUTH = drifting(40)
 

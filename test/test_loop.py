@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ptav_ros.box import Box
-from ptav_ros.config import LoopConfig
+from ptav_ros.config.tracking import LoopConfig
 from ptav_ros.errors import InputError
 from ptav_ros.frame import Frame
 from ptav_ros.loop.messages import Feedback, Finding, State, Verdict, View
@@ -18,7 +18,7 @@ from ptav_ros.loop.offline import live_rows, revised_rows
 from ptav_ros.loop.tracking import TrackingSide
 from ptav_ros.loop.verifying import Verifier, VerifyingSide
 from ptav_ros.trackers.agile import Agile
-from ptav_ros.trackers.staple import Staple
+from ptav_ros.trackers.classic.staple import Staple
 
 FRAMES, TRUTH = drifting(80)
 VIEWS = (View.following(100, 32),)

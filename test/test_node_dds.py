@@ -18,10 +18,10 @@ from ptav_ros.msg import TargetBox
 from rclpy.serialization import serialize_message
 from sensor_msgs.msg import Image
 
-from ptav_ros.nodes import shared_memory
-from ptav_ros.nodes.driver import Driver
-from ptav_ros.nodes.port_watch import PATIENCE
-from ptav_ros.nodes.supervisor import Supervisor
+from ptav_ros.ros import shared_memory
+from ptav_ros.ros.driver import Driver
+from ptav_ros.ros.port_watch import PATIENCE
+from ptav_ros.ros.supervisor import Supervisor
 
 HERE = person_at(1.5)
 JOIN = """
@@ -43,7 +43,7 @@ while not select.select([sys.stdin], [], [], 0.001)[0]:
 """
 LEAVE = """
 import time
-from ptav_ros.nodes.driver import Driver
+from ptav_ros.ros.driver import Driver
 for _ in range(8):
     driver = Driver("/")
     time.sleep(0.2)
@@ -51,7 +51,9 @@ for _ in range(8):
 """
 STUCK = """
 import ctypes, time
-from ptav_ros.nodes import follower, process, stopping
+from ptav_ros.nodes import follower
+from ptav_ros.ros import process
+from ptav_ros.ros import stopping
 stopping.LIMIT, start, node = 3, time.monotonic(), follower.FollowerNode
 node._step = lambda self: time.monotonic() - start > {runs_for} and self.finish()
 node.{method} = lambda *_: (print("stuck", flush=True), ctypes.PyDLL(None).sleep(60))

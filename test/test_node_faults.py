@@ -18,8 +18,8 @@ from ptav_ros.msg import TargetBox
 from ptav_ros.srv import TargetFile
 from std_srvs.srv import Trigger
 
-from ptav_ros.nodes.conversions import box_of, nanoseconds
-from ptav_ros.nodes.shared_memory import memory_map
+from ptav_ros.ros.conversions import box_of, nanoseconds
+from ptav_ros.ros.shared_memory import memory_map
 
 HERE, THERE = person_at(1.5), person_at(-1.5)
 

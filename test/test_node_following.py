@@ -16,11 +16,11 @@ from std_msgs.msg import Header
 from std_srvs.srv import SetBool
 
 from ptav_ros.errors import InputError
-from ptav_ros.media.world import Camera
-from ptav_ros.nodes.closed_loop import ClosedLoop, camera_info
-from ptav_ros.nodes.conversions import box_of, image_message, nanoseconds, stamp_at
-from ptav_ros.nodes.depth import depth_of
-from ptav_ros.nodes.driver import FRAME_ID
+from ptav_ros.ros.conversions import box_of, image_message, nanoseconds, stamp_at
+from ptav_ros.ros.depth import depth_of
+from ptav_ros.ros.driver import FRAME_ID
+from ptav_ros.simulation.closed_loop import ClosedLoop, camera_info
+from ptav_ros.simulation.world import Camera
 
 SHOT, EMPTY = person_at(1.0), person_at(50)
 POSITION = [-1.0, 1.2 - 1.75 / 2, 5.0]

@@ -12,7 +12,7 @@ import pytest
 from footage import person_at
 
 pytest.importorskip("ptav_ros.msg", reason="needs ROS 2 and the built package")
-from ptav_ros.nodes import dds
+from ptav_ros.ros import dds
 
 SENT = 60
 CAMERA = f"""
@@ -89,7 +89,7 @@ def test_over_udp_a_best_effort_camera_at_its_defaults_gets_through(nodes, tmp_p
 LINK = """
 import sys
 from ptav_ros.cli.main import main
-from ptav_ros.nodes import link_benchmark
+from ptav_ros.evaluation import link_benchmark
 
 link_benchmark.OUTAGE = 1.0
 sys.exit(main(["bench", "link", sys.argv[1]]))

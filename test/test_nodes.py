@@ -16,9 +16,9 @@ from std_srvs.srv import Trigger
 
 from ptav_ros.box import Box
 from ptav_ros.errors import InputError
+from ptav_ros.evaluation.node_benchmarks import soak
 from ptav_ros.media.encoders import encode
-from ptav_ros.nodes.benchmarks import soak
-from ptav_ros.nodes.conversions import box_of, nanoseconds, stamp_at
+from ptav_ros.ros.conversions import box_of, nanoseconds, stamp_at
 from ptav_ros.settings import make_config
 
 FRAMES, TRUTH = drifting(60)

@@ -4,8 +4,8 @@ import pytest
 
 from ptav_ros.config import Config
 from ptav_ros.errors import InputError
-from ptav_ros.nodes.dds import share_folder
-from ptav_ros.nodes.graph import plan
+from ptav_ros.ros.dds import share_folder
+from ptav_ros.ros.graph import plan
 from ptav_ros.settings import SETTINGS, make_config, split_assignments
 
 CLEAN = "/**:\n  ros__parameters:\n    tracker: kcf\n    box: 1,2,30,40\n    loop:\n      lost_after: 2.0\n"

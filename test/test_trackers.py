@@ -16,11 +16,11 @@ from ptav_ros.loop.messages import State
 from ptav_ros.pipeline import Pipeline
 from ptav_ros.settings import make_config
 from ptav_ros.trackers import make_tracker
+from ptav_ros.trackers.classic.haar import HaarFeatures, Shifts
+from ptav_ros.trackers.classic.kcf import KERNEL_SIGMA, gaussian_kernel
+from ptav_ros.trackers.classic.larank import BUDGET, FREE
 from ptav_ros.trackers.correlation import spectrum
 from ptav_ros.trackers.fhog import fhog
-from ptav_ros.trackers.haar import HaarFeatures, Shifts
-from ptav_ros.trackers.kcf import KERNEL_SIGMA, gaussian_kernel
-from ptav_ros.trackers.larank import BUDGET, FREE
 from ptav_ros.trackers.spatial import correlate
 
 NAMES = [name for name in TRACKERS if name != "nano"]

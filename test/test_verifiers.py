@@ -15,16 +15,17 @@ from ptav_ros.loop.messages import State
 from ptav_ros.loop.requests import introduce
 from ptav_ros.loop.tracking import TrackingSide
 from ptav_ros.loop.verifying import VerifyingSide
-from ptav_ros.media import scene
 from ptav_ros.pipeline import Pipeline
 from ptav_ros.settings import make_config
+from ptav_ros.simulation import scene
 from ptav_ros.verifiers.search import sweep, tiles
 
 torch = pytest.importorskip("torch", reason="the verifiers need torch")
 pytest.importorskip("transformers", reason="the verifiers need transformers")
-from ptav_ros.verifiers import masks, segmenter  # noqa: E402
-from ptav_ros.verifiers.runtime import Runtime  # noqa: E402
-from ptav_ros.verifiers.weights import load_backbone, open_backbone, save_backbone  # noqa: E402
+from ptav_ros.networks import segmenter  # noqa: E402
+from ptav_ros.networks.runtime import Runtime  # noqa: E402
+from ptav_ros.networks.weights import load_backbone, open_backbone, save_backbone  # noqa: E402
+from ptav_ros.verifiers.fusion import masks  # noqa: E402
 
 CPU = Runtime(torch.device("cpu"), torch.float32)
 
@@ -137,7 +138,7 @@ def test_a_click_picks_the_whole_object(fusion, height):
 
 
 def follow_a_person(runtime, spans=None):
-    ours, first, second = segmenter.Segmenter(runtime), person_at(0), person_at(0.2)
+    ours, first, second = segmenter.Sam2(runtime), person_at(0), person_at(0.2)
     windows = [Frame(shot.image).window(masks.reach(first.box), (224, 224)) for shot in (first, second)]
     features = ours.encode(windows[0].pixels)
     prompted = ours.prompt_box(features, windows[0].inward(first.box))
@@ -214,7 +215,7 @@ def test_no_network_touches_the_host_which_a_cuda_graph_could_not_record(models,
         replayed = staticmethod(guarded)
 
     recorded, runtime, pixels = [], Meta(torch.device("meta"), torch.float16), person_at(0).image[:224, :224]
-    ours, backbone = segmenter.Segmenter(runtime), load_backbone("dinov2", runtime)
+    ours, backbone = segmenter.Sam2(runtime), load_backbone("dinov2", runtime)
     monkeypatch.setattr(ours, "_masks", lambda features, *rest: ours._decode(*features[:2], *rest)[2])
     features = ours.encode(pixels)
     memory = ours.remember(features, np.ones((224, 224), np.float32), ours.prompt_box(features, Box(9, 9, 50, 50))[0])
@@ -260,7 +261,7 @@ def test_with_no_network_a_cache_works_or_names_the_fix(models, tmp_path, cache,
         "import os, sys; sys.addaudithook(lambda event, _: event.startswith('socket.getaddr') and os._exit(9))\n"
         "from ptav_ros.cli.main import main\n"
         "if not main(['models', 'dinov2']):\n"
-        "    import ptav_ros.verifiers.backbones; ptav_ros.verifiers.backbones.Dinov2(None)"
+        "    import ptav_ros.networks.backbones; ptav_ros.networks.backbones.Dinov2(None)"
     )
     environment = {**os.environ, "HF_HUB_CACHE": str(tmp_path), "HF_HUB_OFFLINE": str(int(cache == "empty"))}
     result = subprocess.run([sys.executable, "-c", code], env=environment, capture_output=True, text=True, check=True)

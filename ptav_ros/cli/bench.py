@@ -57,10 +57,10 @@ def _show(table: Table, heading: str, caption: str | None = None) -> None:
 
 
 def _node_benchmarks() -> ModuleType:
-    from ptav_ros.nodes.supervisor import require_ros
+    from ptav_ros.ros.supervisor import require_ros
 
     require_ros()
-    from ptav_ros.nodes import benchmarks
+    from ptav_ros.evaluation import node_benchmarks as benchmarks
 
     return benchmarks
 
@@ -109,10 +109,10 @@ def _live(arguments: argparse.Namespace) -> None:
 
 def _link(arguments: argparse.Namespace) -> None:
     from ptav_ros.evaluation.datasets import find_sequences
-    from ptav_ros.nodes.supervisor import require_ros
+    from ptav_ros.ros.supervisor import require_ros
 
     require_ros()
-    from ptav_ros.nodes.link_benchmark import link
+    from ptav_ros.evaluation.link_benchmark import link
 
     _show(link(options.config_of(arguments), find_sequences(arguments.dataset, arguments.only)), "run", link.__doc__)
 

@@ -19,10 +19,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from ptav_ros.nodes.supervisor import require_ros
+    from ptav_ros.ros.supervisor import require_ros
 
     require_ros()
-    from ptav_ros.nodes import demos
+    from ptav_ros.simulation import demos
 
     print("Starting the nodes. The first run compiles the tracker and downloads 250 MB of models.", flush=True)
     demo = demos.follow if arguments.follow else demos.watch

@@ -14,7 +14,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from ptav_ros.verifiers.hub import MODELS, model_folder
+    from ptav_ros.networks.hub import MODELS, model_folder
 
     for name in arguments.names:
         if name.lower() not in MODELS:

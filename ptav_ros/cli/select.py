@@ -17,8 +17,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from ptav_ros.nodes.graph import namespace_of
-    from ptav_ros.nodes.supervisor import require_ros
+    from ptav_ros.ros.graph import namespace_of
+    from ptav_ros.ros.supervisor import require_ros
 
     values = split_assignments(arguments.assignments)
     if unknown := set(values) - {"image_topic", "namespace"}:
@@ -29,8 +29,8 @@ def run(arguments: argparse.Namespace) -> None:
     import rclpy
     from rclpy.signals import SignalHandlerOptions
 
-    from ptav_ros.nodes.base import BaseNode
-    from ptav_ros.nodes.picker import Picker
+    from ptav_ros.operator.picker import Picker
+    from ptav_ros.ros.base import BaseNode
 
     topic, namespace = values.get("image_topic", "image_raw"), namespace_of(values.get("namespace", ""))
     words = ["--ros-args", "-r", f"__ns:={namespace}", "-p", f"image_topic:={topic}"]

@@ -44,10 +44,10 @@ def run(arguments: argparse.Namespace) -> None:
         raise InputError("training needs at least two sequences, since one is left out to calibrate on")
     import torch
 
-    from ptav_ros.verifiers import training
-    from ptav_ros.verifiers.roi import Attention
-    from ptav_ros.verifiers.runtime import Runtime
-    from ptav_ros.verifiers.weights import open_backbone, save_backbone
+    from ptav_ros.networks.roi import Attention
+    from ptav_ros.networks.runtime import Runtime
+    from ptav_ros.networks.weights import open_backbone, save_backbone
+    from ptav_ros.verifiers.siamese import training
 
     torch.manual_seed(0)
     runtime = Runtime(Runtime.choose(device).device, torch.float32)

@@ -16,7 +16,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     try:
-        from ptav_ros.nodes.supervisor import Supervisor
+        from ptav_ros.ros.supervisor import Supervisor
 
         with Supervisor(split_assignments(arguments.assignments)) as supervisor:
             while (code := supervisor.poll()) is None:

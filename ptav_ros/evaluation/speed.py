@@ -23,13 +23,13 @@ from ptav_ros.loop.messages import Feedback, Request, Row
 from ptav_ros.loop.offline import live_rows
 from ptav_ros.loop.tracking import TrackingSide
 from ptav_ros.loop.verifying import VerifyingSide
-from ptav_ros.media import scene
 from ptav_ros.media.drawing import VideoWriter
 from ptav_ros.media.encoders import encode, write_bag
 from ptav_ros.media.encodings import Decoder
 from ptav_ros.media.sources import open_source
 from ptav_ros.pipeline import Pipeline
 from ptav_ros.settings import make_config
+from ptav_ros.simulation import scene
 
 SIZES = ((320, 240), (640, 480), (1920, 1080), (3840, 2160))
 VGA, UHD = SIZES[1], SIZES[3]

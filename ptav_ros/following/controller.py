@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from typing import NamedTuple
 
-from ptav_ros.config import FollowerConfig
+from ptav_ros.config.following import FollowerConfig
 
 DISTANCE_GAIN = 1.6
 PACE_GAIN = 0.7  # the integral term, which comes to equal the target's speed

@@ -6,7 +6,7 @@ import math
 from collections.abc import Sequence
 
 from ptav_ros.box import Box
-from ptav_ros.config import FollowerConfig
+from ptav_ros.config.following import FollowerConfig
 from ptav_ros.following.controller import Sighting
 from ptav_ros.following.ranging import is_cut_off
 from ptav_ros.loop.messages import Estimate, State

@@ -6,7 +6,7 @@ import math
 from typing import Any, NamedTuple
 
 from ptav_ros.box import Box, check_target
-from ptav_ros.config import LoopConfig
+from ptav_ros.config.tracking import LoopConfig
 from ptav_ros.errors import InputError
 from ptav_ros.frame import Frame
 from ptav_ros.loop.history import Belief, Entry, History

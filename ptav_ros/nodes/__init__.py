@@ -1,1 +1,1 @@
-"""The only package that imports ROS."""
+"""One file for each node."""

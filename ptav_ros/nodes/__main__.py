@@ -1,5 +1,5 @@
 import sys
 
-from ptav_ros.nodes.process import main
+from ptav_ros.ros.process import main
 
 sys.exit(main(sys.argv.pop(1)))

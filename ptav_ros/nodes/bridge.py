@@ -5,9 +5,9 @@ from __future__ import annotations
 from typing import Any
 
 from ptav_ros.msg import TargetBox
-from ptav_ros.nodes import topics
-from ptav_ros.nodes.base import BaseNode
-from ptav_ros.nodes.optional import require
+from ptav_ros.ros import topics
+from ptav_ros.ros.base import BaseNode
+from ptav_ros.ros.optional import require
 from ptav_ros.srv import SetTarget
 
 

@@ -14,10 +14,10 @@ from ptav_ros.box import Box
 from ptav_ros.following.controller import Command, Controller
 from ptav_ros.following.senses import Senses
 from ptav_ros.msg import TargetBox
-from ptav_ros.nodes import topics
-from ptav_ros.nodes.base import BaseNode
-from ptav_ros.nodes.conversions import estimate_of, nanoseconds
-from ptav_ros.nodes.services import offer
+from ptav_ros.ros import topics
+from ptav_ros.ros.base import BaseNode
+from ptav_ros.ros.conversions import estimate_of, nanoseconds
+from ptav_ros.ros.services import offer
 
 PERIOD = 0.05
 ZEROS_FOR = 0.5  # After that, a disabled follower is silent and leaves `cmd_vel` to others.

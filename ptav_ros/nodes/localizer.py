@@ -18,12 +18,12 @@ from ptav_ros.following import ranging
 from ptav_ros.following.projection import Projection
 from ptav_ros.following.velocity import VelocityFilter
 from ptav_ros.msg import TargetBox
-from ptav_ros.nodes import topics
-from ptav_ros.nodes.base import BaseNode
-from ptav_ros.nodes.conversions import box_of, nanoseconds
-from ptav_ros.nodes.depth import DepthPairs
-from ptav_ros.nodes.optional import require
-from ptav_ros.nodes.subscriptions import MatchedSubscription
+from ptav_ros.ros import topics
+from ptav_ros.ros.base import BaseNode
+from ptav_ros.ros.conversions import box_of, nanoseconds
+from ptav_ros.ros.depth import DepthPairs
+from ptav_ros.ros.optional import require
+from ptav_ros.ros.subscriptions import MatchedSubscription
 
 OLDEST_TRANSFORM = 0.1e9
 NO_RANGE = {

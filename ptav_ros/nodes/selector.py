@@ -13,12 +13,12 @@ from ptav_ros.box import Box
 from ptav_ros.frame import Frame
 from ptav_ros.loop.messages import View
 from ptav_ros.msg import Selection, TargetBox
-from ptav_ros.nodes import stopping, topics
-from ptav_ros.nodes.base import BaseNode
-from ptav_ros.nodes.camera import Camera
-from ptav_ros.nodes.conversions import box_of, nanoseconds
 from ptav_ros.pacing.ensemble import Ensemble
 from ptav_ros.pacing.selecting import SelectingSide
+from ptav_ros.ros import stopping, topics
+from ptav_ros.ros.base import BaseNode
+from ptav_ros.ros.camera import Camera
+from ptav_ros.ros.conversions import box_of, nanoseconds
 from ptav_ros.trackers import make_tracker
 
 KEPT_PIXELS = 960 * 540  # A window of frames is held in memory, so larger ones are shrunk.

@@ -11,9 +11,9 @@ from ptav_ros.errors import InputError
 from ptav_ros.frame import Frame
 from ptav_ros.media.sources import open_source
 from ptav_ros.msg import TargetBox
-from ptav_ros.nodes import stopping, topics
-from ptav_ros.nodes.base import BaseNode
-from ptav_ros.nodes.conversions import image_message
+from ptav_ros.ros import stopping, topics
+from ptav_ros.ros.base import BaseNode
+from ptav_ros.ros.conversions import image_message
 
 FRAME_ID = "camera_optical_frame"
 RESEND = 0.25

@@ -20,15 +20,15 @@ from ptav_ros.loop.messages import Estimate, State
 from ptav_ros.loop.tracking import TrackingSide
 from ptav_ros.media.drawing import annotate
 from ptav_ros.msg import Selection, TargetBox
-from ptav_ros.nodes import stopping, topics
-from ptav_ros.nodes.base import BaseNode
-from ptav_ros.nodes.camera import Camera
-from ptav_ros.nodes.clicks import Clicks
-from ptav_ros.nodes.conversions import box_of, nanoseconds, stamp_at, target_message
-from ptav_ros.nodes.links import VerifierLink
-from ptav_ros.nodes.services import offer
-from ptav_ros.nodes.stamps import Stamps
-from ptav_ros.nodes.stored import StoredTargets
+from ptav_ros.ros import stopping, topics
+from ptav_ros.ros.base import BaseNode
+from ptav_ros.ros.camera import Camera
+from ptav_ros.ros.clicks import Clicks
+from ptav_ros.ros.conversions import box_of, nanoseconds, stamp_at, target_message
+from ptav_ros.ros.links import VerifierLink
+from ptav_ros.ros.services import offer
+from ptav_ros.ros.stamps import Stamps
+from ptav_ros.ros.stored import StoredTargets
 from ptav_ros.srv import SetTarget, TargetFile
 from ptav_ros.trackers import make_tracker
 

@@ -9,11 +9,11 @@ from typing import Any
 from ptav_ros.errors import InputError
 from ptav_ros.loop.verifying import Verifier, VerifyingSide
 from ptav_ros.msg import VerifyFeedback, VerifyRequest
-from ptav_ros.nodes import stopping, topics
-from ptav_ros.nodes.base import BaseNode
-from ptav_ros.nodes.conversions import feedback_message, request_of, window_of
-from ptav_ros.nodes.services import offer
-from ptav_ros.nodes.subscriptions import subscribe_to_large
+from ptav_ros.ros import stopping, topics
+from ptav_ros.ros.base import BaseNode
+from ptav_ros.ros.conversions import feedback_message, request_of, window_of
+from ptav_ros.ros.services import offer
+from ptav_ros.ros.subscriptions import subscribe_to_large
 from ptav_ros.srv import Pick
 from ptav_ros.verifiers import make_verifier
 

@@ -69,7 +69,7 @@ class Ensemble:
     def configured(cls, config: Config, base: Tracker[Any]) -> Ensemble:
         trackers = [base]
         if config.pacing == "mtm":
-            from ptav_ros.trackers.kcf import Kcf
+            from ptav_ros.trackers.classic.kcf import Kcf
 
             trackers = [Kcf(tuple(names.split("+")), scaled=True) for names in config.selector.features.split(",")]
             for tracker in trackers:

@@ -14,7 +14,8 @@ if TYPE_CHECKING:
 
 def make_tracker(config: Config) -> Tracker[Any]:
     """The configured tracker, compiled and ready. Tracker `name` is the class `Name` in the module `name`."""
-    kind = getattr(importlib.import_module(f"{__name__}.{config.tracker}"), config.tracker.capitalize())
+    package = __name__ if config.tracker in ("agile", "nano") else f"{__name__}.classic"
+    kind = getattr(importlib.import_module(f"{package}.{config.tracker}"), config.tracker.capitalize())
     tracker: Tracker[Any] = kind(Path(config.nano_weights).expanduser()) if config.tracker == "nano" else kind()
     tracker.warm_up()
     return tracker

@@ -20,20 +20,20 @@ def make_verifier(config: Config) -> Verifier | None:
         )
     import torch
 
-    from ptav_ros.verifiers.runtime import Runtime
-    from ptav_ros.verifiers.weights import load_backbone
+    from ptav_ros.networks.runtime import Runtime
+    from ptav_ros.networks.weights import load_backbone
 
     torch.set_num_threads(config.verifier_threads or min(8, max(1, len(os.sched_getaffinity(0)) - 1)))
     runtime = Runtime.choose(config.device)
     verifier: Verifier
     if config.verifier == "siamese":
-        from ptav_ros.verifiers.siamese import Siamese
+        from ptav_ros.verifiers.siamese.verifier import Siamese
 
         verifier = Siamese(load_backbone(config.siamese.backbone, runtime, config.siamese.weights), config.siamese)
     else:
-        from ptav_ros.verifiers.fusion import Fusion
-        from ptav_ros.verifiers.segmenter import Segmenter
+        from ptav_ros.networks.segmenter import Sam2
+        from ptav_ros.verifiers.fusion.verifier import Fusion
 
-        verifier = Fusion(Segmenter(runtime), load_backbone("dinov2", runtime) if config.verifier == "fusion" else None)
+        verifier = Fusion(Sam2(runtime), load_backbone("dinov2", runtime) if config.verifier == "fusion" else None)
     verifier.device = str(runtime)
     return verifier

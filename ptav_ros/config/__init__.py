@@ -1,0 +1,45 @@
+"""The one typed configuration behind the ROS parameters, launch arguments, command-line options and reference."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+from ptav_ros.config.fields import setting, topic
+from ptav_ros.config.following import FollowerConfig, LocalizerConfig
+from ptav_ros.config.tracking import LoopConfig, SelectorConfig, SiameseConfig
+
+TRACKERS = ("agile", "staple", "kcf", "dsst", "fdsst", "struck", "ct", "nano")
+VERIFIERS = ("fusion", "siamese", "sam2", "none")
+
+
+@dataclass(frozen=True)
+class Config:
+    image_topic: str = topic("image_raw", "The camera's `Image` or `CompressedImage` topic.")
+    source: str = setting("", "Play this video, image folder, bag or camera (`0`, `/dev/video0`) on `image_topic`.")
+    fps: float = setting(
+        0.0, "The rate of `source`. 0 takes the video's own, or 30 for a folder.", between=(0.0, 1000.0)
+    )
+    box: str = setting("", "The target on the first frame, as `x,y,w,h` in pixels.")
+    tracker: str = setting("agile", "The fast tracker.", choices=TRACKERS)
+    verifier: str = setting("fusion", "The deep verifier.", choices=VERIFIERS)
+    pacing: str = setting("none", "Update pacing, in its own node.", choices=("none", "mts", "mtm"))
+    follow: bool = setting(False, "Also start the localizer and the follower, which starts disabled.")
+    bridge: bool = setting(False, "Also start the `vision_msgs` bridge.")
+    device: str = setting(
+        "auto", "Where the verifier runs.", pattern=r"auto|cpu|cuda(:\d+)?", form="auto, cpu, cuda or cuda:N"
+    )
+    nano_weights: str = setting("", "The folder with NanoTrack's two ONNX files, for `tracker:=nano`.")
+    verifier_threads: int = setting(0, "CPU threads for the verifier. 0 leaves the tracker a core.", between=(0, 256))
+    side: str = setting(
+        "both",
+        "Which nodes run here: all, the `robot`'s, or the `station`'s verifier.",
+        choices=("both", "robot", "station"),
+    )
+    compress: bool = setting(False, "Send the verifier JPEG, not raw pixels. Always on with `side:=robot`.")
+    use_sim_time: bool = setting(False, "Take the time from `/clock`.")
+    camera_timeout: float = setting(1.0, "Seconds without an image before the target is LOST.", between=(0.05, 60.0))
+    loop: LoopConfig = field(default_factory=LoopConfig)
+    siamese: SiameseConfig = field(default_factory=SiameseConfig)
+    selector: SelectorConfig = field(default_factory=SelectorConfig)
+    localizer: LocalizerConfig = field(default_factory=LocalizerConfig)
+    follower: FollowerConfig = field(default_factory=FollowerConfig)

@@ -1,0 +1,47 @@
+"""The parameters of the localizer and the follower."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from ptav_ros.config.fields import setting, topic
+from ptav_ros.errors import InputError
+
+
+@dataclass(frozen=True)
+class LocalizerConfig:
+    range: str = setting("none", "Where the range comes from.", choices=("none", "depth", "height", "ground"))
+    camera_info_topic: str = topic("", "The calibration. Empty means `camera_info` beside `image_topic`.")
+    rectified: str = setting(
+        "auto",
+        "Whether the images are rectified. `auto` looks for `rect` in their topic.",
+        choices=("auto", "true", "false"),
+    )
+    depth_topic: str = topic("depth", "Depth registered to the image, for `depth`.")
+    target_height: float = setting(1.75, "The target's height in metres, for `height`.", between=(0.001, 1000.0))
+    fixed_frame: str = setting("", "A TF frame to give the velocity in. `ground` needs one whose z = 0 is the ground.")
+    target_frame: str = setting("target", "The target's TF frame, under the namespace. Empty publishes none.")
+
+    def check(self) -> None:
+        if self.range == "ground" and not self.fixed_frame:
+            raise InputError("localizer.range is ground, which needs localizer.fixed_frame, such as odom")
+
+
+@dataclass(frozen=True)
+class FollowerConfig:
+    profile: str = setting(
+        "ground", "`ground` commands forward speed and yaw; `drone` also height.", choices=("ground", "drone")
+    )
+    distance: float = setting(
+        3.0, "Metres to hold. With no range, about how far the target is at first.", between=(0.3, 100.0)
+    )
+    max_speed: float = setting(1.5, "Forward, in m/s.", between=(0.0, 20.0))
+    max_reverse: float = setting(0.3, "Backward, where the camera does not look, in m/s.", between=(0.0, 5.0))
+    max_climb: float = setting(0.5, "Up or down, in m/s.", between=(0.0, 5.0))
+    max_yaw_rate: float = setting(1.0, "In rad/s.", between=(0.0, 6.0))
+    max_acceleration: float = setting(1.5, "In m/s². A safety stop is not limited.", between=(0.05, 20.0))
+    max_yaw_acceleration: float = setting(3.0, "In rad/s².", between=(0.05, 30.0))
+    timeout: float = setting(0.35, "The age in seconds at which an image is too old to move on.", between=(0.05, 0.45))
+    topic: str = topic("cmd_vel", "Where the commands go.")
+    stamped: bool = setting(True, "Send `TwistStamped`, not `Twist`.")
+    frame: str = setting("base_link", "The frame of stamped commands.")

@@ -1,0 +1,88 @@
+"""The camera's frames, and the reason when they do not come."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable
+from typing import Any
+
+from sensor_msgs.msg import CompressedImage, Image
+from std_msgs.msg import Header
+
+from ptav_ros.errors import InputError
+from ptav_ros.frame import Frame
+from ptav_ros.media.encodings import Decoder
+from ptav_ros.ros.base import BaseNode
+from ptav_ros.ros.conversions import nanoseconds
+from ptav_ros.ros.dds import profile_variable, shipped_profile
+from ptav_ros.ros.drops import Drops
+from ptav_ros.ros.subscriptions import MatchedSubscription
+
+SILENCE = 3.0
+SEGMENT_BYTES = 512 * 1024  # Fast DDS's default shared memory
+
+
+def transport_cure() -> str:
+    return (
+        "Fast DDS's default shared memory holds only 512 kB, too little for large images: start the camera driver "
+        f"with {profile_variable()}={shipped_profile()}, or use its compressed topic"
+    )
+
+
+class Camera:
+    def __init__(self, node: BaseNode, topic: str, on_frame: Callable[[Frame, Header], None]) -> None:
+        self._link = MatchedSubscription(node, topic, self._receive, {Image, CompressedImage})
+        node.ports.expects_messages = True
+        self.topic = self._link.topic
+        self.unreadable = 0
+        self._node, self._on_frame, self._decoder = node, on_frame, Decoder()
+        self._drops, self._bytes = Drops(), 0
+        self._frames, self._busy, self._ages, self._missing_before = 0, 0.0, 0.0, 0
+        self._since = time.monotonic()
+
+    def _receive(self, message: Any) -> None:
+        self._bytes, stamp = len(message.data), nanoseconds(message.header.stamp)
+        self._drops.note(stamp, self._link.number)
+        try:
+            frame = self._decoder.decode(message)
+        except InputError as error:
+            self.unreadable += 1
+            self._node.warn("unreadable", f"Dropped a frame on {self.topic} ({self.unreadable} so far): {error}")
+            return
+        self._on_frame(frame, message.header)
+        self._frames += 1
+        self._ages += (self._node.get_clock().now().nanoseconds - stamp) / 1e9 if stamp else 0.0
+        self._busy += time.monotonic() - self._link.last_arrival
+
+    def report(self) -> tuple[list[str], dict[str, object]]:
+        """Problems and figures since the last report. The problems are also logged."""
+        now = time.monotonic()
+        span, missing = now - self._since, self._drops.count - self._missing_before
+        problem = self._problem(now - self._link.last_arrival, missing, self._busy / span)
+        if problem:
+            self._node.warn("camera", problem)
+        values = {
+            "image topic": self.topic,
+            "input rate (Hz)": self._frames / span,
+            "frame age (ms)": 1000 * self._ages / max(1, self._frames),
+            "dropped frames": self._drops.count,
+            "unreadable frames": self.unreadable,
+        }
+        self._since, self._frames, self._busy, self._ages, self._missing_before = now, 0, 0.0, 0.0, self._drops.count
+        return [problem] if problem else [], values
+
+    def _problem(self, silence: float, missing: int, load: float) -> str:
+        if silence > SILENCE:
+            if not self._node.count_publishers(self.topic):
+                return f"No images on {self.topic}: nothing publishes it. Start the camera, or set image_topic"
+            if not self._link.form:
+                return f"No images on {self.topic}: its type is neither Image nor CompressedImage"
+            return f"No images on {self.topic}, though it has a publisher. If that is sending: {transport_cure()}"
+        if missing <= 0.1 * self._frames:
+            return ""
+        lost = f"{missing} of {missing + self._frames} frames on {self.topic} were dropped"
+        if load > 0.4:
+            return f"{lost}: they come faster than they can be tracked, and the newest wins. Lower the camera's rate"
+        if self._bytes > SEGMENT_BYTES:
+            return f"{lost} on the way. {transport_cure()}"
+        return f"{lost} before they reached the tracker. Check the camera's rate, the network and the CPU's load"

@@ -1,0 +1,70 @@
+"""The tracker node's handling of a click: the verifier outlines what is under it, and that becomes the target."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Callable
+from typing import Any
+
+from geometry_msgs.msg import Point, PointStamped
+
+from ptav_ros.box import Box
+from ptav_ros.errors import InputError
+from ptav_ros.loop.history import History
+from ptav_ros.loop.messages import View
+from ptav_ros.ros import topics
+from ptav_ros.ros.base import BaseNode
+from ptav_ros.ros.conversions import nanoseconds, window_message
+from ptav_ros.ros.stamps import Stamps
+from ptav_ros.srv import Pick
+
+PIXELS = 896**2
+
+
+class Clicks:
+    def __init__(
+        self, node: BaseNode, history: History, stamps: Stamps, set_target: Callable[[Box, int], None]
+    ) -> None:
+        self._node, self._history, self._stamps, self._set_target = node, history, stamps, set_target
+        self._verifier = node.create_client(Pick, topics.PICK)
+        self._pending: Any = None
+        node.create_subscription(
+            PointStamped, topics.CLICK, lambda m: self._pick(m.point, nanoseconds(m.header.stamp)), 1
+        )
+        # rqt_image_view's clicks have no stamp.
+        node.create_subscription(Point, f"{node.config.image_topic}_mouse_left", lambda point: self._pick(point, 0), 1)
+
+    def cancel(self) -> None:
+        """A later choice of target outranks a click that has not been answered yet."""
+        if self._pending:
+            self._verifier.remove_pending_request(self._pending)
+        self._pending = None
+
+    def _refuse(self, reason: object) -> None:
+        self._node.get_logger().warning(f"The click set no target: {reason}")
+
+    def _pick(self, point: Point, stamp: int) -> None:
+        entry = self._history.newest
+        with contextlib.suppress(InputError):  # Some viewers stamp a click with their own clock.
+            if (number := self._stamps.frame_at(stamp)) is not None:
+                entry = self._history.get(number)
+        if not (entry and 0 <= point.x < entry.frame.width and 0 <= point.y < entry.frame.height):
+            return self._refuse(f"({point.x:g}, {point.y:g}) is not in an image")
+        if not self._verifier.service_is_ready():
+            return self._refuse("that takes the fusion or sam2 verifier, once it has started")
+        bounds, number = entry.frame.bounds, entry.number
+        window = window_message(entry.frame.window(bounds, View.of(bounds, PIXELS).size), jpeg=True)
+        self.cancel()
+        self._pending = self._verifier.call_async(Pick.Request(window=window, x=point.x, y=point.y))
+        self._pending.add_done_callback(lambda future: self._picked(future, number))
+
+    def _picked(self, future: Any, number: int) -> None:
+        if future is not self._pending:
+            return
+        self._pending, response = None, future.result()
+        if not response.success:
+            return self._refuse(response.message)
+        try:
+            self._set_target(Box(*response.box.tolist()), number)
+        except InputError as error:
+            self._refuse(error)

@@ -1,0 +1,50 @@
+"""One node's process, from its first import to its exit code."""
+
+from __future__ import annotations
+
+import importlib
+import sys
+
+from ptav_ros.environment import configure_libraries
+from ptav_ros.errors import InputError
+from ptav_ros.ros import stopping
+from ptav_ros.ros.port_watch import StrandedError
+
+BAD_INPUT = 2  # the exit code that restarting will not cure
+
+
+def main(name: str) -> int:
+    """Run the class `NameNode` of the module `name`."""
+    try:
+        _run(name)
+    except (InputError, StrandedError) as error:
+        print(f"{name}: {error}", file=sys.stderr)
+        return BAD_INPUT if isinstance(error, InputError) else 1
+    return 0
+
+
+def _run(name: str) -> None:
+    with stopping.at_once():
+        configure_libraries()
+        import rclpy
+        from rclpy.executors import SingleThreadedExecutor
+        from rclpy.signals import SignalHandlerOptions
+
+        kind = getattr(importlib.import_module(f"ptav_ros.nodes.{name}"), f"{name.capitalize()}Node")
+
+    # rclpy's own handlers end the context at once, too early for the follower to command zero.
+    rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
+    node = None
+    try:
+        node, executor = kind(), SingleThreadedExecutor()
+        executor.add_node(node)
+        while not (node.finished or stopping.asked):
+            stopping.limit_time(name != "source")  # That waits for its camera, and is not started again.
+            executor.spin_once(timeout_sec=0.1)
+    finally:
+        stopping.limit_time()
+        if node:
+            node.close()
+            executor.shutdown()
+            node.destroy_node()
+        rclpy.try_shutdown()

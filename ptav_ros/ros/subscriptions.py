@@ -1,0 +1,77 @@
+"""Subscriptions to messages that travel in fragments, such as images."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable
+from typing import Any
+
+from rclpy.qos import QoSProfile, ReliabilityPolicy
+from rclpy.serialization import deserialize_message
+from rclpy.subscription import Subscription
+
+from ptav_ros.ros.base import BaseNode
+
+
+def subscribe_to_large(
+    node: BaseNode, kind: type, topic: str, callback: Callable[[Any, int | None], None], qos: QoSProfile
+) -> Any:
+    """`callback` gets each message and, where ROS gives it, the publisher's count of it.
+
+    A message that its publisher withdraws half way stays in Fast DDS's queue with no content, and Fast DDS would try to
+    deserialize it for ever, without returning. Taken as bytes, it is merely empty.
+    """
+
+    def receive(data: bytes, number: int | None) -> None:
+        node.ports.heard()
+        if not data:
+            return
+        try:
+            message = deserialize_message(data, kind)
+        except RuntimeError:
+            node.warn(topic, f"Dropped a message on {topic}: it is not a whole {kind.__name__}")
+        else:
+            callback(message, number)
+
+    if not hasattr(Subscription, "CallbackType"):  # Humble's callbacks get only the message.
+        return node.create_subscription(kind, topic, lambda data: receive(data, None), qos, raw=True)
+    return node.create_subscription(
+        kind, topic, lambda data, info: receive(data, info["publication_sequence_number"]), qos, raw=True
+    )
+
+
+class MatchedSubscription:
+    """Takes the publisher's type and reliability: best effort would lose large frames that a reliable one sends."""
+
+    def __init__(
+        self, node: BaseNode, topic: str, callback: Callable[[Any], None], kinds: set[type], depth: int = 1
+    ) -> None:
+        self.topic = node.resolve_topic_name(topic)
+        self.last_arrival = time.monotonic()
+        self.form: tuple[type, ReliabilityPolicy] | None = None
+        self._node, self._callback, self._depth = node, callback, depth
+        self._kinds = {f"sensor_msgs/msg/{kind.__name__}": kind for kind in kinds}
+        self.number: int | None = None  # the publisher's count of the last message
+        self._subscription: Any = None
+        node.every(0.1, self._connect)
+
+    def _connect(self) -> None:
+        if self.form and time.monotonic() - self.last_arrival < 0.2:
+            return
+        publishers = [p for p in self._node.get_publishers_info_by_topic(self.topic) if p.topic_type in self._kinds]
+        if not publishers:
+            return
+        reliable = all(p.qos_profile.reliability == ReliabilityPolicy.RELIABLE for p in publishers)
+        form = (
+            self._kinds[publishers[-1].topic_type],
+            ReliabilityPolicy.RELIABLE if reliable else ReliabilityPolicy.BEST_EFFORT,
+        )
+        if form != self.form:
+            if self._subscription:
+                self._node.destroy_subscription(self._subscription)
+            self.form, qos = form, QoSProfile(depth=self._depth, reliability=form[1])
+            self._subscription = subscribe_to_large(self._node, form[0], self.topic, self._receive, qos)
+
+    def _receive(self, message: Any, number: int | None) -> None:
+        self.last_arrival, self.number = time.monotonic(), number
+        self._callback(message)

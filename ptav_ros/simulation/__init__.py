@@ -1,0 +1,1 @@
+"""Scenes, robots and scenarios, for demos, tests and benchmarks. The product imports nothing from here."""

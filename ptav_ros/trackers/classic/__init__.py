@@ -1,0 +1,1 @@
+"""The six trackers of the two papers."""

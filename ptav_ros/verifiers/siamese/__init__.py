@@ -1,0 +1,1 @@
+"""The paper's verifier, and its training."""
