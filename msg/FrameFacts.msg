@@ -1,0 +1,7 @@
+# What the tracker knows of one frame besides the box. It is sent just before that frame's TargetBox. Internal.
+
+std_msgs/Header header  # the image's
+uint32 width
+uint32 height
+bool repeated  # the picture is the same as the one before it
+float32 scale  # how much the target has grown in the image since it was set, as the fast tracker alone measured it
