@@ -3,7 +3,8 @@ BIN := .venv/bin
 PACKAGE := $(shell find ptav_ros launch config -type f -not -name '*.pyc' -not -path '*/__pycache__/*')
 INTERFACES := $(wildcard msg/* srv/* scripts/*) CMakeLists.txt package.xml setup.py
 NODE_TESTS := $(wildcard test/test_node*.py) test/test_launch.py
-CORE_TESTS := $(filter-out $(NODE_TESTS) test/test_verifiers.py,$(wildcard test/test_*.py))
+VERIFIER_TESTS := test/test_networks.py test/test_verifiers.py
+CORE_TESTS := $(filter-out $(NODE_TESTS) $(VERIFIER_TESTS),$(wildcard test/test_*.py))
 
 .PHONY: setup demo test lint test-core test-verifiers clean
 
@@ -26,7 +27,7 @@ test-core: setup
 	$(BIN)/pytest $(CORE_TESTS)
 
 test-verifiers: setup
-	$(BIN)/pytest test/test_verifiers.py
+	$(BIN)/pytest $(VERIFIER_TESTS)
 
 clean:
 	rm -rf .venv build *.egg-info

@@ -1,12 +1,14 @@
 import contextlib
+import os
 
 import cv2
 import pytest
 from hypothesis import settings
 
-from ptav_ros.errors import InputError
 from ptav_ros.ros.dds import use_loopback
 
+# The networks do the arithmetic of an ordinary robot's CPU, whichever CPU runs the tests.
+os.environ.update(ONEDNN_MAX_CPU_ISA="AVX2", ATEN_CPU_CAPABILITY="avx2")
 use_loopback()
 cv2.setNumThreads(1)
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=60, database=None)
@@ -15,15 +17,12 @@ settings.load_profile("quick")
 
 @pytest.fixture(scope="session")
 def models():
-    """Skips where the pretrained models can be neither found nor downloaded."""
+    """The pretrained models' folders. A download that fails is a failure, so that no run passes without them."""
     pytest.importorskip("torch", reason="the verifiers need torch")
     pytest.importorskip("transformers", reason="the verifiers need transformers")
     from ptav_ros.networks.hub import model_folder
 
-    try:
-        return model_folder("sam2"), model_folder("dinov2")
-    except InputError as error:
-        pytest.skip(str(error))
+    return model_folder("sam2"), model_folder("dinov2")
 
 
 @pytest.fixture
