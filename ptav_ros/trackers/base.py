@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Generic, TypeVar
 
 import numpy as np
@@ -16,6 +16,8 @@ from ptav_ros.frame import Frame
 class TrackerState:
     box: Box
     confidence: float  # from 0 to 1; under 0.5 the tracker doubts its box
+    #: The product of the size changes that the tracker has measured since `start`. A correction leaves it alone.
+    scale: float = field(default=1.0, kw_only=True)
 
 
 StateT = TypeVar("StateT", bound=TrackerState)
@@ -30,6 +32,8 @@ class Tracker(ABC, Generic[StateT]):
     replay_frames = 2
     #: The confidence that a box on the background can reach by chance.
     chance_confidence = 0.5
+    #: Whether `locate` measures the target's size. If not, a state's `scale` stays 1 however near the target comes.
+    measures_scale = False
 
     @abstractmethod
     def start(self, frame: Frame, box: Box) -> StateT:
@@ -51,6 +55,11 @@ class Tracker(ABC, Generic[StateT]):
         """Compile the hot loops, so that the first real frame is not late."""
         frame = Frame(np.random.default_rng(0).integers(0, 256, (96, 96, 3), np.uint8))
         self.learn(self.locate(self.start(frame, Box(32.0, 32.0, 32.0, 32.0)), frame), frame)
+
+
+def located(state: StateT, box: Box, confidence: float) -> StateT:
+    """The state on a box that the tracker found itself, so that its change of size counts towards `scale`."""
+    return replace(state, box=box, confidence=confidence, scale=state.scale * box.size / state.box.size)
 
 
 def confidence_of(peak: float, doubtful: float) -> float:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 import cv2
@@ -12,7 +12,7 @@ import numpy as np
 from ptav_ros.box import Box
 from ptav_ros.errors import InputError
 from ptav_ros.frame import Frame
-from ptav_ros.trackers.base import Tracker, TrackerState, confidence_of
+from ptav_ros.trackers.base import Tracker, TrackerState, confidence_of, located
 
 TEMPLATE_SIDE = 127
 SEARCH_SIDE = 255
@@ -44,6 +44,8 @@ def _context(w: np.ndarray | float, h: np.ndarray | float) -> np.ndarray:
 
 
 class Nano(Tracker[NanoState]):
+    measures_scale = True
+
     def __init__(self, folder: Path) -> None:
         backbone, head = _model_files(folder)
         try:
@@ -84,9 +86,7 @@ class Nano(Tracker[NanoState]):
             box.w + rate * (float(w[at]) - box.w),
             box.h + rate * (float(h[at]) - box.h),
         )
-        return replace(
-            state, box=found.confined(frame.bounds), confidence=confidence_of(float(scores[at]), DOUBTFUL_SCORE)
-        )
+        return located(state, found.confined(frame.bounds), confidence_of(float(scores[at]), DOUBTFUL_SCORE))
 
     def learn(self, state: NanoState, frame: Frame) -> NanoState:
         """NanoTrack keeps its first template."""

@@ -9,7 +9,7 @@ import scipy.fft
 
 from ptav_ros.box import Box
 from ptav_ros.frame import Frame
-from ptav_ros.trackers.base import Tracker, TrackerState, confidence_of
+from ptav_ros.trackers.base import Tracker, TrackerState, confidence_of, located
 from ptav_ros.trackers.correlation import LinearFilter, cell_grid, gaussian, hann, peak, spectrum, tapered
 from ptav_ros.trackers.fhog import CELL, GREY_CHANNEL, fhog
 from ptav_ros.trackers.scale import SCALES, ScaleFilter
@@ -22,10 +22,11 @@ RATE = 0.025
 class DsstState(TrackerState):
     grid: tuple[int, int]
     filter: LinearFilter
-    scale: ScaleFilter
+    scale_filter: ScaleFilter
 
 
 class Dsst(Tracker[DsstState]):
+    measures_scale = True
     padding = 2.0
     cells = 40**2
     channels = GREY_CHANNEL + 1
@@ -50,8 +51,10 @@ class Dsst(Tracker[DsstState]):
         response = self._respond(state, self._features(frame, box, state.grid))
         x, y, height = peak(scipy.fft.irfft2(response, (rows, columns)))
         box = box.shifted(x * self.padding * box.w / columns, y * self.padding * box.h / rows).confined(frame.bounds)
-        return replace(state, box=state.scale.resize(frame, box), confidence=confidence_of(height, self.doubtful_peak))
+        return located(state, state.scale_filter.resize(frame, box), confidence_of(height, self.doubtful_peak))
 
     def learn(self, state: DsstState, frame: Frame) -> DsstState:
         sample = spectrum(self._features(frame, state.box, state.grid))
-        return replace(state, filter=state.filter.learn(sample, RATE), scale=state.scale.learn(frame, state.box))
+        return replace(
+            state, filter=state.filter.learn(sample, RATE), scale_filter=state.scale_filter.learn(frame, state.box)
+        )

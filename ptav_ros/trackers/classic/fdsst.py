@@ -39,7 +39,7 @@ class Fdsst(Dsst):
         appearance = self._features(frame, box, plain.grid)
         projection = principal_axes(appearance)
         place = LinearFilter.fit(plain.filter.label, spectrum(appearance @ projection))
-        return FdsstState(box, 1.0, plain.grid, place, plain.scale, appearance, projection)
+        return FdsstState(box, 1.0, plain.grid, place, plain.scale_filter, appearance, projection)
 
     def _respond(self, state: DsstState, features: np.ndarray) -> np.ndarray:
         assert isinstance(state, FdsstState)
@@ -53,5 +53,5 @@ class Fdsst(Dsst):
         sample = spectrum(features @ projection)
         energy = blend(state.filter.energy, cross_spectrum(sample, sample), RATE)
         place = LinearFilter(state.filter.label, spectrum(appearance @ projection), energy)
-        scale = state.scale.learn(frame, state.box)
-        return replace(state, filter=place, scale=scale, appearance=appearance, projection=projection)
+        scale_filter = state.scale_filter.learn(frame, state.box)
+        return replace(state, filter=place, scale_filter=scale_filter, appearance=appearance, projection=projection)

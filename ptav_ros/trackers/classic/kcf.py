@@ -9,7 +9,7 @@ import scipy.fft
 
 from ptav_ros.box import Box
 from ptav_ros.frame import Frame
-from ptav_ros.trackers.base import Tracker, TrackerState, confidence_of
+from ptav_ros.trackers.base import Tracker, TrackerState, confidence_of, located
 from ptav_ros.trackers.correlation import blend, cell_grid, cross_spectrum, gaussian, hann, peak, spectrum, tapered
 from ptav_ros.trackers.features import extract
 from ptav_ros.trackers.fhog import CELL
@@ -29,7 +29,7 @@ class KcfState(TrackerState):
     label: np.ndarray
     template: np.ndarray
     duals: np.ndarray
-    scale: ScaleFilter | None
+    scale_filter: ScaleFilter | None
 
 
 def gaussian_kernel(x: np.ndarray, z: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
@@ -48,7 +48,8 @@ class Kcf(Tracker[KcfState]):
     replay_frames = 4
 
     def __init__(self, features: tuple[str, ...] = ("hog",), scaled: bool = False) -> None:
-        self.features, self.scaled = features, scaled
+        self.features = features
+        self.measures_scale = scaled
 
     def _sample(self, frame: Frame, box: Box, grid: tuple[int, int]) -> np.ndarray:
         features = extract(self.features, frame.sample(box.scaled(PADDING), (grid[0] * CELL, grid[1] * CELL)))
@@ -62,18 +63,18 @@ class Kcf(Tracker[KcfState]):
         columns, rows = grid = cell_grid(box.w, box.h, CELLS)
         label = spectrum(gaussian(rows, columns, 0.1 * (rows * columns) ** 0.5 / PADDING))
         sample = self._sample(frame, box, grid)
-        scale = ScaleFilter.fit(frame, box, samples=9) if self.scaled else None
+        scale = ScaleFilter.fit(frame, box, samples=9) if self.measures_scale else None
         return KcfState(box, 1.0, grid, label, sample, self._duals(sample, label, grid), scale)
 
     def locate(self, state: KcfState, frame: Frame) -> KcfState:
         box, (columns, rows) = state.box, state.grid
         kernel = gaussian_kernel(state.template, self._sample(frame, box, state.grid), (rows, columns))
         x, y, height = peak(scipy.fft.irfft2(state.duals * kernel, (rows, columns)))
-        if not self.scaled:  # As published, it moves by whole cells.
+        if not self.measures_scale:  # As published, it moves by whole cells.
             x, y = round(x), round(y)
         box = box.shifted(x * PADDING * box.w / columns, y * PADDING * box.h / rows).confined(frame.bounds)
-        box = state.scale.resize(frame, box) if state.scale else box
-        return replace(state, box=box, confidence=confidence_of(height, DOUBTFUL_PEAK))
+        box = state.scale_filter.resize(frame, box) if state.scale_filter else box
+        return located(state, box, confidence_of(height, DOUBTFUL_PEAK))
 
     def learn(self, state: KcfState, frame: Frame) -> KcfState:
         sample = self._sample(frame, state.box, state.grid)
@@ -81,5 +82,5 @@ class Kcf(Tracker[KcfState]):
             state,
             template=blend(state.template, sample, RATE),
             duals=blend(state.duals, self._duals(sample, state.label, state.grid), RATE),
-            scale=state.scale and state.scale.learn(frame, state.box),
+            scale_filter=state.scale_filter and state.scale_filter.learn(frame, state.box),
         )

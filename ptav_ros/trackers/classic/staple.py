@@ -10,7 +10,7 @@ import scipy.fft
 
 from ptav_ros.box import Box
 from ptav_ros.frame import Frame, Window, resample
-from ptav_ros.trackers.base import Tracker, TrackerState, confidence_of
+from ptav_ros.trackers.base import Tracker, TrackerState, confidence_of, located
 from ptav_ros.trackers.colour import ColourModel
 from ptav_ros.trackers.correlation import LinearFilter, cell_grid, gaussian, hann, peak, spectrum, tapered
 from ptav_ros.trackers.fhog import CELL, GREY_CHANNEL, fhog
@@ -29,7 +29,7 @@ class StapleState(TrackerState):
     grid: tuple[int, int]
     filter: LinearFilter
     colours: ColourModel
-    scale: ScaleFilter
+    scale_filter: ScaleFilter
 
 
 def merge(template: np.ndarray, histogram: np.ndarray) -> np.ndarray:
@@ -57,6 +57,8 @@ def _learn_colours(colours: ColourModel, window: Window, box: Box, rate: float) 
 
 
 class Staple(Tracker[StapleState]):
+    measures_scale = True
+
     def start(self, frame: Frame, box: Box) -> StapleState:
         columns, rows = grid = cell_grid(*_padded(box, 1.0)[2:], WINDOW_AREA / CELL**2)
         window = _window(frame, box, grid)
@@ -82,7 +84,7 @@ class Staple(Tracker[StapleState]):
         dx, dy, score = peak(merge(template, resample(means, shifts, (side, side))))
         box = window.outward(target.shifted(dx, dy)).confined(frame.bounds)
         confidence = confidence_of(score, DOUBTFUL_PEAK)
-        return replace(state, box=state.scale.resize(frame, box), confidence=confidence)
+        return located(state, state.scale_filter.resize(frame, box), confidence)
 
     def learn(self, state: StapleState, frame: Frame) -> StapleState:
         window = _window(frame, state.box, state.grid)
@@ -90,5 +92,5 @@ class Staple(Tracker[StapleState]):
             state,
             filter=state.filter.learn(_sample(window), FILTER_RATE),
             colours=_learn_colours(state.colours, window, state.box, COLOUR_RATE),
-            scale=state.scale.learn(frame, state.box),
+            scale_filter=state.scale_filter.learn(frame, state.box),
         )
