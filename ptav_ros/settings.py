@@ -27,6 +27,7 @@ class Setting(NamedTuple):
     choices: tuple[str, ...] = ()
     pattern: str = ""
     form: str = ""
+    live: bool = False  # it can change at run time
 
     @property
     def allowed(self) -> str:
@@ -75,6 +76,7 @@ def _fields(group: Any, prefix: str = "") -> Iterator[tuple[str, Any, Mapping[st
 
 
 SETTINGS = {name: Setting(name, default, **rules) for name, default, rules in _fields(Config())}
+_GROUPS = tuple({name.partition(".")[0] + "." for name in SETTINGS if "." in name})
 
 
 def flatten(config: Config) -> dict[str, Any]:
@@ -93,18 +95,31 @@ def find_setting(name: str) -> Setting:
     raise InputError(f"there is no parameter {name!r}.{hint} The parameters are: {', '.join(SETTINGS)}")
 
 
-def make_config(values: Mapping[str, Any] | None = None, params_file: str | Path | None = None) -> Config:
-    """The defaults, then a parameter file, then `values`, by their dotted names."""
-    config = Config()
-    for name, value in [*(read_params_file(Path(params_file)) if params_file else {}).items(), *(values or {}).items()]:
+def is_meant_for_us(name: str) -> bool:
+    """Whether a name that other nodes may be given too is one of ours, or looks like a misspelling of one."""
+    name = canonical(name)
+    return name.startswith(_GROUPS) or bool(difflib.get_close_matches(name, SETTINGS, 1, cutoff=0.85))
+
+
+def changed(config: Config, values: Mapping[str, Any]) -> Config:
+    """`config` with new values, by their dotted names. A group's `check` then sees its values together."""
+    for name, value in values.items():
         setting = find_setting(name)
         group, _, leaf = setting.name.rpartition(".")
         change = {leaf: setting.parse(value)}
         if group:
             change = {group: dataclasses.replace(getattr(config, group), **change)}
         config = dataclasses.replace(config, **change)
-    config.localizer.check()
+    for part in (config, *vars(config).values()):
+        if hasattr(part, "check"):
+            part.check()
     return config
+
+
+def make_config(values: Mapping[str, Any] | None = None, params_file: str | Path | None = None) -> Config:
+    """The defaults, then a parameter file, then `values`."""
+    from_file = read_params_file(Path(params_file)) if params_file else {}
+    return changed(Config(), {**from_file, **(values or {})})
 
 
 def split_assignments(arguments: Iterable[str]) -> dict[str, str]:

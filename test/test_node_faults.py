@@ -19,7 +19,6 @@ from ptav_ros.srv import TargetFile
 from std_srvs.srv import Trigger
 
 from ptav_ros.ros.conversions import box_of, nanoseconds
-from ptav_ros.ros.shared_memory import memory_map
 
 HERE, THERE = person_at(1.5), person_at(-1.5)
 
@@ -106,7 +105,7 @@ def test_a_verifier_that_cannot_start_leaves_the_tracker_running_and_says_why(no
 
 def segments_of(process):
     """The shared memory that a process sends from or reads."""
-    return re.findall(r"/dev/shm/fast[a-z]+_[0-9a-f]{16}$", memory_map(process), re.MULTILINE)
+    return re.findall(r"/dev/shm/fast[a-z]+_[0-9a-f]{16}$", Path(f"/proc/{process}/maps").read_text(), re.MULTILINE)
 
 
 @pytest.mark.parametrize(

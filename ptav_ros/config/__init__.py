@@ -36,8 +36,11 @@ class Config:
         choices=("both", "robot", "station"),
     )
     compress: bool = setting(False, "Send the verifier JPEG, not raw pixels. Always on with `side:=robot`.")
+    autostart: bool = setting(True, "The lifecycle nodes configure and activate themselves. Off, a manager must.")
     use_sim_time: bool = setting(False, "Take the time from `/clock`.")
-    camera_timeout: float = setting(1.0, "Seconds without an image before the target is LOST.", between=(0.05, 60.0))
+    camera_timeout: float = setting(
+        1.0, "Seconds without an image before the target is LOST.", between=(0.05, 60.0), live=True
+    )
     loop: LoopConfig = field(default_factory=LoopConfig)
     siamese: SiameseConfig = field(default_factory=SiameseConfig)
     selector: SelectorConfig = field(default_factory=SelectorConfig)

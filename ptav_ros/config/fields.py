@@ -14,5 +14,9 @@ def topic(default: str, description: str) -> Any:
 
 
 def setting(default: Any, description: str, *, between: tuple[float, float] | None = None, **rules: Any) -> Any:
-    """A field whose type is its default's. `rules` may give `choices`, or a `pattern` and the `form` that it means."""
+    """A field whose type is its default's.
+
+    `rules` may give `choices`, or a `pattern` and the `form` that it means.
+    With `live=True` it can change at run time.
+    """
     return field(default=default, metadata={"description": description, "between": between, **rules})

@@ -19,7 +19,7 @@ from ptav_ros.frame import Frame
 from ptav_ros.loop.messages import Estimate, State
 from ptav_ros.loop.tracking import TrackingSide
 from ptav_ros.media.drawing import annotate
-from ptav_ros.msg import Selection, TargetBox
+from ptav_ros.msg import FrameFacts, Selection, TargetBox
 from ptav_ros.ros import stopping, topics
 from ptav_ros.ros.base import BaseNode
 from ptav_ros.ros.camera import Camera
@@ -50,6 +50,7 @@ class TrackerNode(BaseNode):
         self._stored = StoredTargets(self.side, can_search=self._verifier is not None)
         self._first_box = parse_box(config.box) if config.box and not self._stored.restarted else None
         self._boxes = self.create_publisher(TargetBox, topics.TARGET_BOX, 30)
+        self._facts = self.create_publisher(FrameFacts, topics.FRAME_FACTS, 30)
         self._pictures = self.create_publisher(Image, "debug_image", 1)
         self._size, self._sizes = CameraInfo(), self.create_publisher(CameraInfo, topics.IMAGE_SIZE, topics.LATEST)
         self._bridge = CvBridge()
@@ -85,6 +86,7 @@ class TrackerNode(BaseNode):
             except InputError as error:
                 self.get_logger().error(f"No target was set: {error}")
         self._stored.resume()
+        self._facts.publish(FrameFacts(header=header, width=frame.width, height=frame.height, scale=1.0))
         self._publish(side.estimate, header)
         if self._verifier:
             self._verifier.ask()

@@ -29,7 +29,6 @@ class VerifierNode(BaseNode):
             self._side = VerifyingSide(self._verifier)
             self._replies = self.create_publisher(VerifyFeedback, topics.FEEDBACK, 10)
             subscribe_to_large(self, VerifyRequest, topics.REQUEST, self._on_request, topics.LATEST)
-            self.ports.expects_messages = True
             if hasattr(self._verifier, "pick"):
                 offer(self, Pick, topics.PICK, self._on_pick)
             self.get_logger().info(f"The {self.config.verifier} verifier is ready on {self._verifier.device}")

@@ -1,4 +1,4 @@
-"""What all our nodes share: declared parameters, steady timers and diagnostics."""
+"""What all our nodes share: checked parameters, steady timers, throttled warnings and diagnostics."""
 
 from __future__ import annotations
 
@@ -7,56 +7,82 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
-from rcl_interfaces.msg import FloatingPointRange, IntegerRange, ParameterDescriptor
+from rcl_interfaces.msg import FloatingPointRange, IntegerRange, ParameterDescriptor, SetParametersResult
 from rclpy.clock import Clock, ClockType
+from rclpy.node import Node
 
 from ptav_ros.config import Config
-from ptav_ros.ros.participant import Participant
-from ptav_ros.ros.port_watch import PortWatch
-from ptav_ros.settings import SETTINGS, Setting, flatten, make_config
+from ptav_ros.errors import InputError
+from ptav_ros.settings import SETTINGS, Setting, changed, flatten, is_meant_for_us, make_config
 
-_ROS_OWN = ("use_sim_time", "start_type_description_service", "qos_overrides.")
-WARNING_PERIOD = 5.0
+WARNING_PERIOD = 5.0  # seconds
 
 
 def _descriptor(setting: Setting) -> ParameterDescriptor:
-    descriptor = ParameterDescriptor(description=setting.description, read_only=True)
+    # With a fixed type, ROS would refuse `ros2 param set … 2` for a parameter whose value is 3.0.
+    descriptor = ParameterDescriptor(
+        description=setting.description, read_only=not setting.live, dynamic_typing=setting.live
+    )
     if setting.between is None:
         descriptor.additional_constraints = setting.allowed
-    elif isinstance(setting.default, int):
-        descriptor.integer_range = [IntegerRange(from_value=setting.between[0], to_value=setting.between[1], step=1)]
+        return descriptor
+    low, high = setting.between
+    if isinstance(setting.default, int):
+        descriptor.integer_range = [IntegerRange(from_value=low, to_value=high, step=1)]
     else:
-        descriptor.floating_point_range = [
-            FloatingPointRange(from_value=setting.between[0], to_value=setting.between[1])
-        ]
+        descriptor.floating_point_range = [FloatingPointRange(from_value=low, to_value=high)]
     return descriptor
 
 
-class BaseNode(Participant):
+def _plain(value: Any) -> Any:
+    """ROS gives a list of numbers as an `array`."""
+    return value if isinstance(value, str | float | int | None) else list(value)
+
+
+class BaseNode(Node):
     """Accepts every parameter, so that one file serves all nodes, and declares those that start with `uses`."""
 
     def __init__(self, name: str, uses: tuple[str, ...]) -> None:
         super().__init__(name, automatically_declare_parameters_from_overrides=True)
         self.finished = False
         self._steady = Clock(clock_type=ClockType.STEADY_TIME)
-        self.ports = PortWatch()
-        self.every(1.0, self.ports.check)
         self._warned: dict[str, float] = {}
         self._diagnostics = self.create_publisher(DiagnosticArray, "/diagnostics", 10)
         self.config = self._declare(uses)
+        self.add_on_set_parameters_callback(self._on_set_parameters)
 
     def _declare(self, uses: tuple[str, ...]) -> Config:
-        given = {}
-        for name, parameter in self.get_parameters_by_prefix("").items():
-            if not name.startswith(_ROS_OWN):
-                value = parameter.value
-                given[name] = value if isinstance(value, str | float | int | None) else list(value)
-                self.undeclare_parameter(name)
+        given = {
+            name: _plain(p.value) for name, p in self.get_parameters_by_prefix("").items() if is_meant_for_us(name)
+        }
         config = make_config(given)
+        for name in given.keys() - {"use_sim_time"}:  # That one is rclpy's to declare.
+            self.undeclare_parameter(name)
         for name, value in flatten(config).items():
             if name.startswith(uses):
                 self.declare_parameter(name, value, _descriptor(SETTINGS[name]), ignore_override=True)
         return config
+
+    def _on_set_parameters(self, parameters: list[Any]) -> SetParametersResult:
+        try:
+            self.config = changed(self.config, {p.name: _plain(p.value) for p in parameters if p.name in SETTINGS})
+        except InputError as error:
+            return SetParametersResult(successful=False, reason=str(error))
+        self.parameters_changed()
+        return SetParametersResult(successful=True)
+
+    def parameters_changed(self) -> None:
+        """`self.config` has been replaced at run time, with values that have passed every check."""
+
+    def start(self) -> None:
+        """The node is built and has its executor."""
+
+    def close(self) -> None:
+        """The process is about to end: the last chance to publish."""
+
+    def finish(self) -> None:
+        """End the process, with exit code 0."""
+        self.finished = True
 
     def every(self, seconds: float, callback: Callable[[], object]) -> Any:
         """A timer that runs whether or not simulated time does."""
@@ -80,13 +106,3 @@ class BaseNode(Participant):
         array = DiagnosticArray(status=[status])
         array.header.stamp = self.get_clock().now().to_msg()
         self._diagnostics.publish(array)
-
-    def finish(self) -> None:
-        self.finished = True
-
-    def close(self) -> None:
-        """The last chance to publish."""
-
-    def destroy_node(self) -> None:
-        self.ports.close()
-        super().destroy_node()

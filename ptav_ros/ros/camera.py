@@ -32,7 +32,6 @@ def transport_cure() -> str:
 class Camera:
     def __init__(self, node: BaseNode, topic: str, on_frame: Callable[[Frame, Header], None]) -> None:
         self._link = MatchedSubscription(node, topic, self._receive, {Image, CompressedImage})
-        node.ports.expects_messages = True
         self.topic = self._link.topic
         self.unreadable = 0
         self._node, self._on_frame, self._decoder = node, on_frame, Decoder()

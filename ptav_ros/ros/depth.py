@@ -34,7 +34,6 @@ class DepthPairs:
         self._stamps = [0, 0]
         self._restart()
         self.subscription = MatchedSubscription(node, topic, lambda image: self._add(1, image), {Image}, depth=5)
-        node.ports.expects_messages = True
 
     def _restart(self) -> None:
         self._inputs = [self._filters.SimpleFilter(), self._filters.SimpleFilter()]

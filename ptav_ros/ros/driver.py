@@ -12,6 +12,7 @@ import numpy as np
 from diagnostic_msgs.msg import DiagnosticArray
 from rclpy.context import Context
 from rclpy.executors import SingleThreadedExecutor
+from rclpy.node import Node
 from rclpy.qos import QoSProfile
 from sensor_msgs.msg import Image
 from std_msgs.msg import Header
@@ -22,7 +23,6 @@ from ptav_ros.msg import TargetBox
 from ptav_ros.ros import topics
 from ptav_ros.ros.conversions import box_fields, image_message, nanoseconds, stamp_at
 from ptav_ros.ros.dds import use_loopback
-from ptav_ros.ros.participant import Participant
 from ptav_ros.ros.supervisor import Supervisor
 from ptav_ros.srv import SetTarget
 
@@ -38,7 +38,7 @@ class Driver:
     def __init__(self, namespace: str) -> None:
         self._context = Context()
         self._context.init(args=[])
-        self.node = Participant("driver", namespace=namespace, context=self._context)
+        self.node = Node("driver", namespace=namespace, context=self._context)
         self._executor = SingleThreadedExecutor(context=self._context)
         self._executor.add_node(self.node)
         self.supervisor: Supervisor | None = None
@@ -140,6 +140,8 @@ def private_nodes(arguments: Mapping[str, str]) -> Iterator[Driver]:
     """The real nodes on loopback and in a namespace of their own, where no real robot can hear them."""
     use_loopback()
     arguments = {"namespace": f"ptav_{os.urandom(4).hex()}", **arguments}
-    with Supervisor(arguments) as supervisor, contextlib.closing(Driver(supervisor.graph.namespace)) as driver:
+    supervisor = Supervisor(arguments)
+    # The driver leaves last: the Fast DDS in the PyPI wheels can hang if it leaves while another node comes or goes.
+    with contextlib.closing(Driver(supervisor.graph.namespace)) as driver, supervisor:
         driver.supervisor = supervisor
         yield driver

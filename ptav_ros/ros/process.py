@@ -8,7 +8,6 @@ import sys
 from ptav_ros.environment import configure_libraries
 from ptav_ros.errors import InputError
 from ptav_ros.ros import stopping
-from ptav_ros.ros.port_watch import StrandedError
 
 BAD_INPUT = 2  # the exit code that restarting will not cure
 
@@ -17,9 +16,9 @@ def main(name: str) -> int:
     """Run the class `NameNode` of the module `name`."""
     try:
         _run(name)
-    except (InputError, StrandedError) as error:
+    except InputError as error:
         print(f"{name}: {error}", file=sys.stderr)
-        return BAD_INPUT if isinstance(error, InputError) else 1
+        return BAD_INPUT
     return 0
 
 
@@ -34,15 +33,15 @@ def _run(name: str) -> None:
 
     # rclpy's own handlers end the context at once, too early for the follower to command zero.
     rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
+    executor = SingleThreadedExecutor()
     node = None
     try:
-        node, executor = kind(), SingleThreadedExecutor()
+        node = kind()
         executor.add_node(node)
+        node.start()
         while not (node.finished or stopping.asked):
-            stopping.limit_time(name != "source")  # That waits for its camera, and is not started again.
             executor.spin_once(timeout_sec=0.1)
     finally:
-        stopping.limit_time()
         if node:
             node.close()
             executor.shutdown()

@@ -1,4 +1,4 @@
-"""What ends a node's process: SIGINT, SIGTERM and SIGHUP, or being stuck."""
+"""The signals that end a node's process: SIGINT, SIGTERM and SIGHUP."""
 
 from __future__ import annotations
 
@@ -7,7 +7,6 @@ import os
 import signal
 from collections.abc import Callable, Iterator
 
-LIMIT = 30  # seconds
 asked = False
 
 
@@ -21,26 +20,19 @@ def _note() -> None:
     asked = True
 
 
-def limit_time(limited: bool = True) -> None:
-    """Until the next call. Fast DDS can hang with the GIL held, and only a node that ends is started again."""
-    signal.alarm(LIMIT if limited else 0)
-
-
 @contextlib.contextmanager
 def at_once(put_away: Callable[[], object] = lambda: None) -> Iterator[None]:
-    """For slow loading: a signal ends the process. Afterwards it only sets `asked`, and time is limited.
+    """For slow loading: a signal ends the process. Afterwards it only sets `asked`.
 
-    An exception could be swallowed by whichever library is being imported. A node must be destroyed in `put_away`:
-    cut short, Fast DDS keeps its memory taken, and may leave a file that hangs other processes.
+    An exception could be swallowed by whichever library is being imported. `put_away` should destroy the node, so
+    that Fast DDS gives its shared memory back.
     """
 
     def end() -> None:
         _handle(_note)
-        limit_time()
         put_away()
         os._exit(0)
 
-    limit_time(False)
     _handle(end)
     if asked:
         end()
@@ -48,4 +40,3 @@ def at_once(put_away: Callable[[], object] = lambda: None) -> Iterator[None]:
         yield
     finally:
         _handle(_note)
-        limit_time()

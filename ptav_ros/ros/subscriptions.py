@@ -23,7 +23,6 @@ def subscribe_to_large(
     """
 
     def receive(data: bytes, number: int | None) -> None:
-        node.ports.heard()
         if not data:
             return
         try:
