@@ -44,3 +44,26 @@ def test_a_saved_target_that_cannot_be_read_says_why(tmp_path, change, cause):
     np.savez(tmp_path / "t.npz", **TARGET_1 | change)
     with pytest.raises(InputError, match=cause):
         load_target(tmp_path / "t.npz")
+
+
+def test_a_saved_target_with_a_flipped_bit_is_refused_unless_the_bit_means_nothing(tmp_path):
+    small = {"near": np.full((4, 4, 3), 5, np.uint8), "wide": np.full((40, 40, 3), 6, np.uint8)}
+    np.savez(tmp_path / "t.npz", **TARGET_1 | small)
+    good, expected = (tmp_path / "t.npz").read_bytes(), load_target(tmp_path / "t.npz")
+    places = [*range(1400), *range(len(good) - 400, len(good))]  # All but the middle of the last picture.
+    bits = np.random.default_rng(0).choice([8 * place + bit for place in places for bit in range(8)], 3000, False)
+    refused = 0
+    for bit in bits:
+        damaged = bytearray(good)
+        damaged[bit // 8] ^= 1 << bit % 8
+        (tmp_path / "t.npz").write_bytes(damaged)
+        try:
+            target = load_target(tmp_path / "t.npz")
+        except InputError:
+            refused += 1
+            continue
+        assert (target.target_id, target.box, target.bounds) == (expected.target_id, expected.box, expected.bounds)
+        for window, original in zip(target.windows, expected.windows, strict=True):
+            assert window.region == original.region
+            np.testing.assert_array_equal(window.pixels, original.pixels)
+    assert refused > 2000

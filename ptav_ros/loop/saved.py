@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import zipfile
 from pathlib import Path
 
@@ -30,16 +31,27 @@ def save_target(path: Path, introduction: Request) -> None:
         raise InputError(f"cannot write {path}: {error.strerror}") from None
 
 
+def _read_arrays(path: Path) -> dict[str, np.ndarray]:
+    """Every entry is read to its end, where zipfile checks its CRC, before NumPy parses any of it."""
+    try:
+        with zipfile.ZipFile(path) as archive:
+            entries = archive.infolist()
+            if sum(entry.file_size for entry in entries) > MAX_BYTES:
+                raise InputError("it holds more than 16 MiB")
+            contents = {entry.filename.removesuffix(".npy"): archive.read(entry) for entry in entries}
+        return {name: np.load(io.BytesIO(content)) for name, content in contents.items()}
+    except Exception as error:  # Damage shows as a dozen unrelated types, from zipfile and each of its decompressors.
+        raise InputError(str(error) or "it is damaged") from None
+
+
 def load_target(path: Path) -> Request:
     try:
-        with np.load(path) as file:
-            if sum(entry.file_size for entry in file.zip.infolist()) > MAX_BYTES:
-                raise InputError("it holds more than 16 MiB")
-            if file["version"] > VERSION:
-                raise InputError(f"its format is version {file['version']}, which needs a newer ptav_ros")
-            box, bounds, near, wide = (Box(*row) for row in file["boxes"].tolist())
-            check_target(box, bounds)
-            windows = Window(near, Frame(file["near"]).pixels), Window(wide, Frame(file["wide"]).pixels)
-            return Request(int(file["id"]), 0, box, bounds, windows, introduces=True)
-    except (OSError, EOFError, KeyError, TypeError, ValueError, zipfile.BadZipFile) as error:
+        file = _read_arrays(path)
+        if file["version"] > VERSION:
+            raise InputError(f"its format is version {file['version']}, which needs a newer ptav_ros")
+        box, bounds, near, wide = (Box(*row) for row in file["boxes"].tolist())
+        check_target(box, bounds)
+        windows = Window(near, Frame(file["near"]).pixels), Window(wide, Frame(file["wide"]).pixels)
+        return Request(int(file["id"]), 0, box, bounds, windows, introduces=True)
+    except (KeyError, TypeError, ValueError) as error:
         raise InputError(f"{path} is not a saved target: {error}") from None
