@@ -1,0 +1,15 @@
+# All that the localizer tells the follower about one frame, whatever the state. Internal.
+
+std_msgs/Header header  # the image's
+uint32 target_id
+uint8 state             # as in TargetBox
+bool repeated           # the picture is the same as the one before it
+
+# The rest is filled only while the target is TRACKING.
+float32 azimuth         # radians to the left of the optical axis
+float32 elevation       # radians above it
+float32 range           # metres; 0 if there is none to believe
+float32 range_age       # seconds by which the range is older than the image
+float32 first_range     # where the range rests on an assumed height, its value when the target was set; otherwise 0
+bool rough              # the range rests on the operator's box, which may be too large
+string doubt            # why there is no range, or why it is nearer than the configured source says
