@@ -1,4 +1,5 @@
 import itertools
+import math
 import os
 import pickle
 import subprocess
@@ -15,6 +16,8 @@ from ptav_ros.frame import Frame
 from ptav_ros.loop.messages import State
 from ptav_ros.pipeline import Pipeline
 from ptav_ros.settings import make_config
+from ptav_ros.simulation import scene
+from ptav_ros.simulation.world import Camera, render
 from ptav_ros.trackers import make_tracker
 from ptav_ros.trackers.classic.haar import HaarFeatures, Shifts
 from ptav_ros.trackers.classic.kcf import KERNEL_SIGMA, gaussian_kernel
@@ -76,11 +79,60 @@ def test_a_blank_image_gives_finite_boxes(name):
     assert np.isfinite([[*row.estimate.box, row.estimate.confidence] for row in rows]).all()
 
 
-@pytest.mark.parametrize("name", ["staple", "dsst", "fdsst"])
-def test_the_scale_filter_follows_a_zoom(name):
+@pytest.mark.parametrize("name", ["agile", "staple", "dsst", "fdsst"])
+def test_the_box_follows_a_zoom(name):
     still, box = Frame(patch_at(140, 96)), Box(140, 96, 40, 48)
     frames = [Frame(still.sample(still.bounds.scaled(1.01**-i), (320, 240))) for i in range(40)]
     assert list(alone(name).run(frames, box))[-1].estimate.box.w == pytest.approx(40 * 1.01**39, rel=0.1)
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_scale_is_what_the_tracker_measured_and_no_correction(name):
+    still = Frame(patch_at(140, 96))
+    tracker = alone(name).tracker
+    state = tracker.start(still, Box(140, 96, 40, 48))
+    for i in range(1, 11):
+        frame = Frame(still.sample(still.bounds.scaled(1.02**-i), (320, 240)))
+        state = tracker.locate(state, frame)
+    assert state.scale == pytest.approx(state.box.w / 40)
+    assert state.scale == (pytest.approx(1.02**10, rel=0.05) if tracker.measures_scale else 1)
+    assert tracker.move(state, frame, state.box.scaled(1.3)).scale == state.scale
+
+
+def scale_errors(shots, learns):
+    """Agile's `scale` over the true one, on each (camera, walker) after the first, with sensor noise."""
+    tracker = alone("agile").tracker
+    noise = np.random.default_rng(0).normal(0, 4, (7, 240, 320, 3))
+    state, errors = None, []
+    for number, (camera, walker) in enumerate(shots):
+        frame = Frame(np.clip(render(camera, [walker]).image + noise[number % 7], 0, 255).astype(np.uint8))
+        box = walker.seen_from(camera)[1]
+        if state is None:
+            first_height = box.h
+            state = tracker.start(frame, box.clipped(frame.bounds))
+            continue
+        state = tracker.locate(state, frame)
+        state = tracker.learn(state, frame) if learns else state
+        errors.append(state.scale * first_height / box.h)
+    return np.array(errors)
+
+
+@pytest.mark.parametrize(
+    ("start", "camera_height", "fps", "learns"), [(7, 1.2, 30, False), (7, 0.3, 10, True), (1.8, 0.5, 30, True)]
+)
+def test_agile_measures_an_approach_until_the_image_cuts_the_person(start, camera_height, fps, learns):
+    times = np.arange(0, (start - 1.1) / 1.5, 1 / fps).tolist()
+    cameras = [Camera(x=1.5 * t, z=camera_height, width=320, height=240) for t in times]
+    walkers = [scene.walker(scene.TARGET, start, 0.2, t) for t in times]
+    assert scale_errors(zip(cameras, walkers, strict=True), learns) == pytest.approx(1, abs=0.1)
+
+
+@pytest.mark.parametrize(("speed", "drift"), [(0, 0.01), (1, 0.05)])
+def test_agile_keeps_the_size_of_a_person_at_a_constant_distance(speed, drift):
+    walked = [speed * number / 15 for number in range(150)]
+    cameras = [Camera(x=x, width=320, height=240) for x in walked]
+    walkers = [scene.walker(scene.TARGET, x + 3, 0.6 * math.sin(x), time=x) for x in walked]
+    assert scale_errors(zip(cameras, walkers, strict=True), learns=True) == pytest.approx(1, abs=drift)
 
 
 def test_agile_holds_on_through_a_jolt_of_the_camera():

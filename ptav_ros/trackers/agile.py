@@ -17,6 +17,7 @@ from ptav_ros.trackers.camera import camera_shift
 from ptav_ros.trackers.colour import ColourModel
 from ptav_ros.trackers.correlation import gaussian, peak
 from ptav_ros.trackers.fhog import CELL, CHANNELS, fhog_stack
+from ptav_ros.trackers.keyframe import Keyframe
 from ptav_ros.trackers.spatial import correlate, train
 
 TAPS = 8  # cells along each side of the filter
@@ -40,6 +41,7 @@ class AgileState(TrackerState):
     colours: ColourModel
     velocity: tuple[float, float]  # in pixels a frame
     frame: Frame
+    keyframe: Keyframe
 
 
 def _window(frame: Frame, box: Box, reach: int) -> Window:
@@ -93,24 +95,34 @@ def _search(state: AgileState, frame: Frame, expected: Box) -> tuple[float, Box]
     return float(scores[round(y) + rows // 2, round(x) + columns // 2]), found
 
 
-def _fit(state: AgileState, frame: Frame, colour_rate: float, inertia: float, steps: int) -> AgileState:
-    window = _window(frame, state.box, CONTEXT)
-    target = window.inward(state.box)
-    colours = state.colours.learn(window.pixels, target.scaled(0.8), target, colour_rate)
+def _fit(
+    weights: np.ndarray, colours: ColourModel, frame: Frame, box: Box, colour_rate: float, inertia: float, steps: int
+) -> tuple[np.ndarray, ColourModel]:
+    window = _window(frame, box, CONTEXT)
+    target = window.inward(box)
+    colours = colours.learn(window.pixels, target.scaled(0.8), target, colour_rate)
     features, _ = _features(window, colours)
     label = _bell(features.shape[0] - TAPS + 1, features.shape[1] - TAPS + 1, LABEL_SIGMA)
-    return replace(state, colours=colours, weights=train(state.weights, features, label, _RIDGE, inertia, steps))
+    return train(weights, features, label, _RIDGE, inertia, steps), colours
+
+
+def _velocity(state: AgileState, box: Box) -> tuple[float, float]:
+    (vx, vy), (dx, dy) = state.velocity, (box.cx - state.box.cx, box.cy - state.box.cy)
+    if math.hypot(dx - vx, dy - vy) > 2 * box.size:
+        return 0.0, 0.0
+    return VELOCITY_KEPT * (vx + VELOCITY_RATE * (dx - vx)), VELOCITY_KEPT * (vy + VELOCITY_RATE * (dy - vy))
 
 
 class Agile(Tracker[AgileState]):
     learns_between_checks = False
     replay_frames = 8
     chance_confidence = 0.8  # A wide search finds a better wrong peak.
+    measures_scale = True
 
     def start(self, frame: Frame, box: Box) -> AgileState:
         blank = np.zeros((TAPS, TAPS, CHANNELS), np.float32)
-        state = AgileState(box, 1.0, blank, ColourModel.empty(bits=4), (0.0, 0.0), frame)
-        return _fit(state, frame, colour_rate=1.0, inertia=0.0, steps=8)
+        weights, colours = _fit(blank, ColourModel.empty(bits=4), frame, box, colour_rate=1.0, inertia=0.0, steps=8)
+        return AgileState(box, 1.0, weights, colours, (0.0, 0.0), frame, Keyframe.take(frame, box, 1.0, colours))
 
     def locate(self, state: AgileState, frame: Frame) -> AgileState:
         expected = state.box.shifted(*state.velocity).confined(frame.bounds)
@@ -121,13 +133,22 @@ class Agile(Tracker[AgileState]):
                 second = _search(state, frame, carried)
                 score, found = second if second[0] > CLEAR_SCORE else (score, found)
         box = found.confined(frame.bounds) if score > COAST_BELOW else expected
-        return self.move(state, frame, box, confidence_of(score, DOUBTFUL_SCORE))
+        keyframe = state.keyframe
+        scale = state.scale
+        measurement = keyframe.measure(frame, box)
+        if measurement.is_reliable:
+            scale = keyframe.scale * measurement.growth
+            box = box.resized(*keyframe.box.scaled(measurement.growth)[2:]).confined(frame.bounds)
+        if not measurement.keyframe_lasts:
+            keyframe = Keyframe.take(frame, box, scale, state.colours)
+        confidence = confidence_of(score, DOUBTFUL_SCORE)
+        velocity = _velocity(state, box)
+        return AgileState(box, confidence, state.weights, state.colours, velocity, frame, keyframe, scale=scale)
 
-    def move(self, state: AgileState, frame: Frame, box: Box, confidence: float = 1.0) -> AgileState:
-        (vx, vy), (dx, dy) = state.velocity, (box.cx - state.box.cx, box.cy - state.box.cy)
-        velocity = VELOCITY_KEPT * (vx + VELOCITY_RATE * (dx - vx)), VELOCITY_KEPT * (vy + VELOCITY_RATE * (dy - vy))
-        jumped = math.hypot(dx - vx, dy - vy) > 2 * box.size
-        return AgileState(box, confidence, state.weights, state.colours, (0.0, 0.0) if jumped else velocity, frame)
+    def move(self, state: AgileState, frame: Frame, box: Box) -> AgileState:
+        keyframe = Keyframe.take(frame, box, state.scale, state.colours)
+        return replace(state, box=box, confidence=1.0, velocity=_velocity(state, box), frame=frame, keyframe=keyframe)
 
     def learn(self, state: AgileState, frame: Frame) -> AgileState:
-        return _fit(state, frame, COLOUR_RATE, INERTIA, steps=2)
+        weights, colours = _fit(state.weights, state.colours, frame, state.box, COLOUR_RATE, INERTIA, steps=2)
+        return replace(state, weights=weights, colours=colours)
