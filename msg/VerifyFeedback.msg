@@ -8,3 +8,6 @@ float32 confidence
 View[] views
 uint32 interval
 string device
+float32 rest
+Neighbour[] neighbours
+Lesson[] lessons

@@ -8,3 +8,12 @@ float64[4] bounds
 Window[] windows
 bool introduces  # this is the frame on which the target was set
 bool lost        # the box does not continue a held track
+
+# loop/messages.py explains these.
+float64 unverified_for
+float32 weakest_match
+float64 scale
+float64[2] camera
+bool confirmed
+Neighbour[] neighbours
+Lesson[] lessons

@@ -4,3 +4,4 @@ float64[4] region
 uint32 width
 uint32 height
 bool follows  # the region is measured from the centre of the tracker's box
+uint8 role    # what the window is for

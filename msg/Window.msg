@@ -5,3 +5,4 @@ uint32 width
 uint32 height
 bool jpeg          # otherwise the data is packed 8-bit BGR
 uint8[] data
+uint8 role         # what it is for

@@ -8,7 +8,7 @@ from ptav_ros.box import Box
 from ptav_ros.config import Config
 from ptav_ros.frame import Frame
 from ptav_ros.loop.messages import Row
-from ptav_ros.loop.offline import live_rows, revised_rows
+from ptav_ros.loop.offline import Delay, live_rows, revised_rows
 from ptav_ros.loop.tracking import TrackingSide
 from ptav_ros.loop.verifying import VerifyingSide
 from ptav_ros.pacing.ensemble import Ensemble
@@ -27,12 +27,18 @@ class Pipeline:
         self.ensemble = Ensemble.configured(self.config, self.tracker) if self.config.pacing != "none" else None
 
     def run(
-        self, frames: Iterable[Frame], box: Box, fps: float = 30.0, delay: float = 0.1, revised: bool = False
+        self,
+        frames: Iterable[Frame],
+        box: Box,
+        fps: float = 30.0,
+        delay: float | Delay = 0.1,
+        revised: bool = False,
+        times: Iterable[float] | None = None,
     ) -> Iterator[Row]:
         """Track from `box` on the first frame, with the verifier's replies `delay` seconds late."""
         if revised and self.ensemble and not self.verifier:
             return run_paced(self.ensemble, frames, box)
-        tracking = TrackingSide(self.tracker, self.config.loop)
+        tracking = TrackingSide(self.tracker, self.config.loop, unverified=self.verifier is None)
         verifying = VerifyingSide(self.verifier) if self.verifier else None
-        rows = live_rows(tracking, verifying, frames, box, fps, delay, self.ensemble)
+        rows = live_rows(tracking, verifying, frames, box, fps, delay, self.ensemble, times)
         return revised_rows(tracking, rows) if revised else rows

@@ -5,7 +5,7 @@ import pytest
 
 from ptav_ros.box import Box
 from ptav_ros.errors import InputError
-from ptav_ros.loop.messages import State
+from ptav_ros.loop.messages import Role, State
 from ptav_ros.loop.saved import load_target, save_target
 from ptav_ros.media.results import read_results, write_results
 
@@ -35,8 +35,8 @@ def test_version_1_of_saved_targets(tmp_path):
     np.savez(tmp_path / "old.npz", **TARGET_1)
     save_target(tmp_path / "new.npz", load_target(tmp_path / "old.npz"))
     target = load_target(tmp_path / "new.npz")
-    assert (target.target_id, target.box, target.windows[1].region.w) == (7, (10, 10, 20, 20), 240)
-    assert (target.windows[0].pixels == 5).all()
+    assert (target.target_id, target.box, target.windows[Role.SURROUNDINGS].region.w) == (7, (10, 10, 20, 20), 240)
+    assert (target.windows[Role.CLOSE_UP].pixels == 5).all()
 
 
 @pytest.mark.parametrize(("change", "cause"), [({"version": 2}, "newer"), ({"near": np.array([{}])}, "pickle")])

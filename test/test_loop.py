@@ -16,7 +16,7 @@ from ptav_ros.frame import Frame
 from ptav_ros.loop.messages import Feedback, Finding, State, Verdict, View
 from ptav_ros.loop.offline import live_rows, revised_rows
 from ptav_ros.loop.tracking import TrackingSide
-from ptav_ros.loop.verifying import Verifier, VerifyingSide
+from ptav_ros.loop.verifying import TargetVerifier, Verifier, VerifyingSide
 from ptav_ros.trackers.agile import Agile
 from ptav_ros.trackers.classic.staple import Staple
 
@@ -32,9 +32,9 @@ def unsure(box=None):
     return Finding(Verdict.UNSURE, box, 0.1, VIEWS)
 
 
-def started(tracker=None, box=TRUTH[0], **config):
+def started(tracker=None, box=TRUTH[0], unverified=False, **config):
     """A side on frame 0 whose verifier has been introduced."""
-    side = TrackingSide(tracker or Agile(), LoopConfig(**config))
+    side = TrackingSide(tracker or Agile(), LoopConfig(**config), unverified=unverified)
     side.track(FRAMES[0], 0.0)
     side.set_target(box)
     assert side.request().introduces
@@ -56,7 +56,7 @@ def test_it_is_idle_without_a_target():
 @pytest.mark.parametrize("kind", [Staple, Agile])
 def test_trace_back_gives_exactly_an_uninterrupted_run_from_the_corrected_box(kind, lag):
     tracker, corrected = kind(), TRUTH[10].shifted(3, -2)
-    side = started(tracker, verifier_timeout=10, replay_frames=8)
+    side = started(tracker, verifier_timeout=10, verified_for=10, replay_frames=8)
     play(side, 1, 10)
     assert side.request().frame == 10
     play(side, 11, 10 + lag)
@@ -67,13 +67,13 @@ def test_trace_back_gives_exactly_an_uninterrupted_run_from_the_corrected_box(ki
     for number in range(1, 46):
         frame = FRAMES[number]
         state = tracker.move(state, frame, corrected) if number == 10 else tracker.locate(state, frame)
-        state = tracker.learn(state, frame) if number <= 10 or tracker.learns_between_checks else state
+        state = tracker.learn(state, frame) if number == 10 or tracker.learns_between_checks else state
         expected.append(state.box)
     assert [side.history.get(number).belief.state.box for number in range(1, 46)] == expected
 
 
 def test_a_target_set_on_a_past_frame_is_tracked_forward_and_is_uncertain_until_it_catches_up():
-    side = TrackingSide(Staple(), LoopConfig(replay_frames=8))
+    side = TrackingSide(Staple(), LoopConfig(replay_frames=8), unverified=True)
     play(side, 0, 40)
     side.set_target(TRUTH[5], frame=5)
     estimates = play(side, 41, 50)
@@ -91,7 +91,7 @@ def test_a_slower_tracker_replays_fewer_frames_at_a_time(kind, replayed):
 
 
 def play_from(first, last):
-    side = TrackingSide(Staple(), LoopConfig())
+    side = TrackingSide(Staple(), LoopConfig(), unverified=True)
     play(side, first, first)
     side.set_target(TRUTH[first])
     return play(side, first + 1, last)[-1].box
@@ -208,7 +208,7 @@ def test_a_new_resolution_rescales_the_box_and_discards_pending_replies():
 
 def test_a_selection_is_adopted_unless_the_verifier_holds_the_target():
     elsewhere = Box(10, 10, 40, 48)
-    alone, verified, doubted = started(), started(), started()
+    alone, verified, doubted = started(unverified=True), started(), started()
     for side, finding in ((alone, None), (verified, held()), (doubted, unsure())):
         play(side, 1, 5)
         side.request()
@@ -220,9 +220,11 @@ def test_a_selection_is_adopted_unless_the_verifier_holds_the_target():
     assert doubted.estimate[:2] == (State.UNCERTAIN, elsewhere)
 
 
-class Oracle(Verifier):
+class Oracle(Verifier, TargetVerifier):
+    welcome = held()
+
     def introduce(self, request):
-        return held()
+        return self
 
     def verify(self, request):
         return held(TRUTH[request.frame])

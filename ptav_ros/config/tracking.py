@@ -20,12 +20,30 @@ class LoopConfig:
         between=(0, 3000),
     )
     sure: float = setting(
-        0.97, "The confidence that a verified box needs to be TRACKING. Lower gives more ghosts.", between=(0.5, 0.999)
+        0.97,
+        "The confidence that a verified box needs to be TRACKING. Lower lets more wrong boxes through.",
+        between=(0.5, 0.999),
+        live=True,
+    )
+    verified_for: float = setting(
+        1.0,
+        "Seconds from a frame that the verifier passed for which boxes may be TRACKING. Raise it only for a verifier "
+        "whose round trip is over half of this: a wrong box can then last as long.",
+        between=(0.1, 10.0),
+        live=True,
+    )
+    longest_gap: float = setting(
+        0.5,
+        "Seconds between two images past which the track is broken, and the target must be recognised again.",
+        between=(0.05, 10.0),
+        live=True,
     )
     lost_after: float = setting(
-        1.5, "Seconds without a likely sighting before the target is LOST.", between=(0.0, 60.0)
+        1.5, "Seconds without a likely sighting before the target is LOST.", between=(0.0, 60.0), live=True
     )
-    verifier_timeout: float = setting(1.0, "Seconds to wait for a reply before asking again.", between=(0.05, 60.0))
+    verifier_timeout: float = setting(
+        1.0, "Seconds to wait for a reply before asking again.", between=(0.05, 60.0), live=True
+    )
 
 
 @dataclass(frozen=True)

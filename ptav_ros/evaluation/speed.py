@@ -104,8 +104,8 @@ def verifiers(config: Config) -> Table:
     """Milliseconds a request on the built-in scene, with its occlusion, look-alike and search."""
 
     class Timed(VerifyingSide):
-        def answer(self, request: Request) -> Feedback:
-            started, feedback = time.perf_counter(), super().answer(request)
+        def reply(self, request: Request) -> Feedback:
+            started, feedback = time.perf_counter(), super().reply(request)
             times.append(1000 * (time.perf_counter() - started))
             return feedback
 

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from collections import deque
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from ptav_ros.frame import Frame
+from ptav_ros.loop.trust import Judgement
 from ptav_ros.trackers.base import TrackerState
 
 MAX_BYTES = 512 * 2**20
@@ -16,8 +18,7 @@ class Belief(NamedTuple):
     """What the tracking side holds true after one frame."""
 
     state: TrackerState
-    confidence: float
-    sure: bool
+    judgement: Judgement
     last_seen: float  # when the target was last likely to be in the box
 
 
@@ -26,6 +27,8 @@ class Entry:
     number: int
     time: float
     frame: Frame
+    stretch: int  # counts the gaps in the images: no track is trusted from one stretch into the next
+    camera: tuple[float, float] = (0.0, 0.0)  # as in Request
     belief: Belief | None = None
 
 
@@ -35,13 +38,14 @@ class History:
     def __init__(self, length: int) -> None:
         self._length = length
         self._entries: deque[Entry] = deque()
-        self._count, self._ended = 0, False
+        self._count = 0
+        self._ended = False
 
-    def append(self, frame: Frame, time: float) -> Entry:
+    def append(self, frame: Frame, time: float, stretch: int) -> Entry:
         if self._ended:
             self._entries.clear()
         self._ended = False
-        self._entries.append(Entry(self._count, time, frame))
+        self._entries.append(Entry(self._count, time, frame, stretch))
         self._count += 1
         while len(self._entries) > max(2, min(self._length, MAX_BYTES // frame.pixels.nbytes)):
             self._entries.popleft()
@@ -50,6 +54,11 @@ class History:
     def get(self, number: int) -> Entry | None:
         back = self._count - number
         return self._entries[-back] if 0 < back <= len(self._entries) else None
+
+    def after(self, number: int) -> Iterator[Entry]:
+        """The frames that are still kept, from the one after `number` to the newest."""
+        for back in range(min(self._count - 1 - number, len(self._entries)), 0, -1):
+            yield self._entries[-back]
 
     @property
     def newest(self) -> Entry | None:

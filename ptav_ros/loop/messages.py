@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Mapping
 from enum import IntEnum
 from typing import NamedTuple
 
@@ -27,12 +28,29 @@ class Estimate(NamedTuple):
     confidence: float = 0.0
 
 
+class FrameFacts(NamedTuple):
+    """What a follower needs to know of a frame besides the box."""
+
+    repeated: bool = False  # the picture is the same as the one before it
+    scale: float = 1.0  # the target's growth since it was set, as the fast tracker alone measured it
+
+
 class Row(NamedTuple):
     """One frame of an offline run."""
 
     frame: Frame
     estimate: Estimate
-    ms: float  # the tracking side's time, replay and request included
+    ms: float  # the tracking side's CPU time, replay and request included
+    verifier_ms: float = 0.0  # the verifier's CPU time since the frame before
+
+
+class Role(IntEnum):
+    """What a window is for. A request has at most one of each."""
+
+    CLOSE_UP = 0  # the tracker's box with a margin, to be checked
+    SURROUNDINGS = 1  # a wide view around the target, to learn who else is there
+    SEARCH = 2  # a part of the image in which to look for a lost target
+    NEIGHBOUR = 3  # a close-up of one neighbour
 
 
 class View(NamedTuple):
@@ -41,11 +59,12 @@ class View(NamedTuple):
     region: Box
     size: tuple[int, int]
     follows: bool = False  # the region is measured from the centre of the tracker's box, wherever that is by then
+    role: Role = Role.CLOSE_UP
 
     @classmethod
-    def following(cls, side: float, pixels: int, dx: float = 0.0, dy: float = 0.0) -> View:
+    def following(cls, side: float, pixels: int, role: Role = Role.CLOSE_UP, dx: float = 0.0, dy: float = 0.0) -> View:
         """A square around the tracker's box, off centre by the shares `dx` and `dy` of its side."""
-        return cls(Box.around(dx * side, dy * side, side, side), (pixels, pixels), follows=True)
+        return cls(Box.around(dx * side, dy * side, side, side), (pixels, pixels), follows=True, role=role)
 
     @classmethod
     def of(cls, region: Box, pixels: float) -> View:
@@ -54,15 +73,37 @@ class View(NamedTuple):
         return cls(region, (max(1, round(region.w * shrink)), max(1, round(region.h * shrink))))
 
 
+class Neighbour(NamedTuple):
+    """Where a distractor is on one frame: something like the target that was seen at the same time as it."""
+
+    id: int
+    frame: int
+    box: Box
+
+
+class Lesson(NamedTuple):
+    """One thing that the verifier has learned of a target. The tracking side keeps it, and need not understand it."""
+
+    slot: int  # a later lesson replaces an earlier one in the same slot
+    data: bytes  # empty to clear the slot
+
+
 class Request(NamedTuple):
     target_id: int
     frame: int
     box: Box
     bounds: Box  # the whole image's
-    windows: tuple[Window, ...]
+    windows: Mapping[Role, Window]
     introduces: bool = False  # this is the frame on which the target was set
     lost: bool = False  # the box does not continue a held track
     time: float = 0.0  # the frame's, in seconds from any origin
+    unverified_for: float = 0.0  # seconds since the last frame that was held; infinite across a gap in the images
+    weakest_match: float = 1.0  # the fast tracker's lowest confidence since the last frame that was judged
+    scale: float = 1.0  # as in FrameFacts
+    camera: tuple[float, float] = (0.0, 0.0)  # how far the background has moved in the image, in pixels from any origin
+    confirmed: bool = False  # the operator says that the box is the target
+    neighbours: tuple[Neighbour, ...] = ()  # those whose tracks still hold
+    lessons: tuple[Lesson, ...] = ()  # with an introduction: all that a verifier had learned of this target before
 
 
 class Verdict(IntEnum):
@@ -78,7 +119,10 @@ class Finding(NamedTuple):
     box: Box | None = None
     confidence: float = 0.0
     views: tuple[View, ...] = ()
-    interval: int = 1  # N_int: frames from this request to the next
+    interval: int = 1  # N_int: the fewest frames from this request to the next
+    rest: float = 0.0  # the fewest seconds from this request to the next
+    neighbours: tuple[Neighbour, ...] = ()  # new sightings, which start or correct their tracks
+    lessons: tuple[Lesson, ...] = ()  # learned since the last finding
 
 
 class Feedback(NamedTuple):

@@ -3,69 +3,101 @@
 from __future__ import annotations
 
 import math
+from typing import NamedTuple
 
 from ptav_ros.box import Box
-from ptav_ros.frame import Frame
+from ptav_ros.frame import Frame, Window
 from ptav_ros.loop.history import Entry
-from ptav_ros.loop.messages import Feedback, Request, Verdict, View
+from ptav_ros.loop.messages import Feedback, Finding, Lesson, Request, Role, Verdict, View
 
 INTRODUCTION_PIXELS = 448**2
+INTRODUCTION_CONTEXT = {Role.CLOSE_UP: 4, Role.SURROUNDINGS: 12}  # each window's side, in target sizes
+MAX_UNANSWERED = 16
 
 
 def introduce(frame: Frame, box: Box) -> Request:
     """The target close up, and among its surroundings."""
     side = max(box.size, max(box.w, box.h) / 2, 12)
-    views = (View.of(box.resized(context * side, context * side), INTRODUCTION_PIXELS) for context in (4, 12))
-    return Request(0, 0, box, frame.bounds, tuple(frame.window(v.region, v.size) for v in views), introduces=True)
+    windows = {}
+    for role, context in INTRODUCTION_CONTEXT.items():
+        view = View.of(box.resized(context * side, context * side), INTRODUCTION_PIXELS)
+        windows[role] = frame.window(view.region, view.size)
+    return Request(0, 0, box, frame.bounds, windows, introduces=True)
+
+
+class Question(NamedTuple):
+    """What is kept of a request, so that its reply can be understood after its frame has left the history."""
+
+    frame: int
+    time: float
+    stretch: int
+    box: Box
 
 
 class Requests:
-    """One request is in flight at a time. It is given up after `timeout` seconds, though its reply still counts."""
+    """One request is in flight at a time. It is given up after a timeout, though its reply still counts."""
 
-    def __init__(self, introduction: Request, timeout: float) -> None:
-        self._timeout = timeout
-        # Kept, so that a verifier that starts late or restarts learns the target as the operator gave it.
-        self.introduction = introduction
-        self._views: tuple[View, ...] = ()
-        self._sent = self._answered = introduction.frame
+    def __init__(self, introduction: Request) -> None:
+        self._introduction = introduction
+        self._lessons = dict(introduction.lessons)
+        self._wishes = Finding(Verdict.UNKNOWN_TARGET)  # the last reply, which says what to send next, and when
+        self._unanswered: list[Question] = []
+        self._last = Question(introduction.frame, -math.inf, 0, introduction.box)
         self._deadline = -math.inf
-        self._interval = 1
 
-    def due(self, entry: Entry, box: Box, urgent: bool, lost: bool) -> Request | None:
+    @property
+    def introduction(self) -> Request:
+        """The target as the operator gave it, with all that was learned since, for a verifier that does not know it."""
+        lessons = tuple(Lesson(slot, data) for slot, data in sorted(self._lessons.items()) if data)
+        return self._introduction._replace(lessons=lessons)
+
+    def is_due(self, entry: Entry, urgent: bool) -> bool:
         if entry.time < self._deadline:
-            return None
-        if not self._views:
-            self._deadline = entry.time + self._timeout
+            return False
+        if not self._wishes.views:
+            return True
+        frames = entry.number - self._last.frame
+        rested = entry.time - self._last.time > self._wishes.rest - 0.01
+        return frames > 0 and (urgent or (rested and frames >= self._wishes.interval))
+
+    def ask(self, entry: Entry, box: Box, timeout: float) -> Request:
+        """The introduction, until the verifier has answered it; then a request with the windows that it wants."""
+        self._deadline = entry.time + timeout
+        if not self._wishes.views:
             return self.introduction
-        if entry.number - self._sent < (1 if urgent else self._interval):
-            return None
-        self._sent, self._deadline = entry.number, entry.time + self._timeout
-        windows = tuple(
-            entry.frame.window(view.region.shifted(box.cx, box.cy) if view.follows else view.region, view.size)
-            for view in self._views
-        )
-        return Request(
-            self.introduction.target_id, entry.number, box, entry.frame.bounds, windows, lost=lost, time=entry.time
-        )
+        self._last = Question(entry.number, entry.time, entry.stretch, box)
+        self._unanswered = [*self._unanswered[-MAX_UNANSWERED:], self._last]
+        windows = {view.role: _cut(entry.frame, view, box) for view in self._wishes.views}
+        return Request(self._introduction.target_id, entry.number, box, entry.frame.bounds, windows, time=entry.time)
 
-    def settle(self, feedback: Feedback) -> bool:
-        """Note a reply, and say whether it is a new verdict on one of the tracker's boxes."""
+    def settle(self, feedback: Feedback) -> Question | None:
+        """Note a reply. If it is a new verdict on one of the tracker's boxes, give the question that it answers."""
         finding = feedback.finding
-        if feedback.target_id != self.introduction.target_id:
-            return False
-        if feedback.frame == self.introduction.frame:
-            if not self._views:
-                self._views, self._interval, self._deadline = finding.views, finding.interval, -math.inf
-            return False
-        if not self._answered < feedback.frame <= self._sent:
-            return False
-        self._answered, self._views, self._interval = feedback.frame, finding.views, finding.interval
-        if feedback.frame == self._sent:
+        if feedback.target_id != self._introduction.target_id:
+            return None
+        self._lessons.update(finding.lessons)
+        if feedback.frame == self._introduction.frame:
+            if not self._wishes.views:
+                self._wishes = finding
+                self._deadline = -math.inf
+            return None
+        question = next((asked for asked in self._unanswered if asked.frame == feedback.frame), None)
+        if question is None:
+            return None
+        self._wishes = finding
+        self._unanswered = [asked for asked in self._unanswered if asked.frame > question.frame]
+        if not self._unanswered:
             self._deadline = -math.inf
-        return finding.verdict != Verdict.UNKNOWN_TARGET
+        return None if finding.verdict == Verdict.UNKNOWN_TARGET else question
 
-    def discard_until(self, frame: int) -> None:
-        self._answered, self._deadline = frame, -math.inf
+    def discard_pending(self) -> None:
+        self._unanswered = []
+        self._deadline = -math.inf
 
     def rescale(self, old: Box, new: Box) -> None:
-        self._views = tuple(view._replace(region=view.region.mapped(old, new)) for view in self._views)
+        views = tuple(view._replace(region=view.region.mapped(old, new)) for view in self._wishes.views)
+        self._wishes = self._wishes._replace(views=views)
+
+
+def _cut(frame: Frame, view: View, box: Box) -> Window:
+    return frame.window(view.region.shifted(box.cx, box.cy) if view.follows else view.region, view.size)

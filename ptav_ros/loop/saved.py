@@ -11,7 +11,7 @@ import numpy as np
 from ptav_ros.box import Box, check_target
 from ptav_ros.errors import InputError
 from ptav_ros.frame import Frame, Window
-from ptav_ros.loop.messages import Request
+from ptav_ros.loop.messages import Request, Role
 
 VERSION = 1
 MAX_BYTES = 16 * 2**20
@@ -19,7 +19,8 @@ MAX_BYTES = 16 * 2**20
 
 def save_target(path: Path, introduction: Request) -> None:
     """Replaces the file in one step, so that a crash leaves the old one or the new."""
-    near, wide = introduction.windows
+    near = introduction.windows[Role.CLOSE_UP]
+    wide = introduction.windows[Role.SURROUNDINGS]
     boxes = np.array([introduction.box, introduction.bounds, near.region, wide.region])
     unfinished = path.with_suffix(".part")
     try:
@@ -51,7 +52,10 @@ def load_target(path: Path) -> Request:
             raise InputError(f"its format is version {file['version']}, which needs a newer ptav_ros")
         box, bounds, near, wide = (Box(*row) for row in file["boxes"].tolist())
         check_target(box, bounds)
-        windows = Window(near, Frame(file["near"]).pixels), Window(wide, Frame(file["wide"]).pixels)
+        windows = {
+            Role.CLOSE_UP: Window(near, Frame(file["near"]).pixels),
+            Role.SURROUNDINGS: Window(wide, Frame(file["wide"]).pixels),
+        }
         return Request(int(file["id"]), 0, box, bounds, windows, introduces=True)
     except (KeyError, TypeError, ValueError) as error:
         raise InputError(f"{path} is not a saved target: {error}") from None

@@ -3,56 +3,64 @@
 from __future__ import annotations
 
 import math
-from typing import Any, NamedTuple
+from typing import Any
+
+import numpy as np
 
 from ptav_ros.box import Box, check_target
 from ptav_ros.config.tracking import LoopConfig
 from ptav_ros.errors import InputError
 from ptav_ros.frame import Frame
-from ptav_ros.loop.history import Belief, Entry, History
-from ptav_ros.loop.messages import LIKELY, Estimate, Feedback, Request, State, Verdict
-from ptav_ros.loop.requests import Requests, introduce
+from ptav_ros.loop.history import Entry, History
+from ptav_ros.loop.messages import Estimate, Feedback, Finding, FrameFacts, Request, Role, State, Verdict
+from ptav_ros.loop.neighbours import NeighbourTracks
+from ptav_ros.loop.requests import Question, Requests, introduce
+from ptav_ros.loop.track import AGREE, Track, Word
 from ptav_ros.trackers.base import Tracker, TrackerState
+from ptav_ros.trackers.camera import camera_shift
 
-AGREE = 0.5  # the overlap at which two boxes are the same answer
-DOUBT = 0.49  # the most confidence that a box has while the verifier does not hold it
-
-
-class Opinion(NamedTuple):
-    """The verifier's last word."""
-
-    held: bool = True
-    confidence: float = 1.0
-    time: float = -math.inf
-
-
-def _log_odds(chance: float) -> float:
-    chance = min(max(chance, 1e-4), 1 - 1e-4)
-    return math.log(chance / (1 - chance))
-
-
-def joint_confidence(verifier: float, tracker: float, by_chance: float) -> float:
-    """The chance that a box is on the target, from the verifier's last confidence and the tracker's present one."""
-    # However sure the verifier was a moment ago, it cannot vouch for a match that the background could give.
-    earlier = verifier if tracker >= by_chance else min(verifier, 0.9)
-    return 1 / (1 + math.exp(-_log_odds(earlier) - 0.35 * _log_odds(tracker)))
+RESIZED = 0.15  # the log change of the target's scale at which a resting verifier is asked at once
+REACTION = 1.0  # seconds for which a candidate must have been shown before an operator can have meant it
 
 
 class TrackingSide:
-    """Call `track` with each frame, then `request`; pass each reply to `receive` whenever it comes."""
+    """Call `track` with each frame, then `request`; pass each reply to `receive` whenever it comes.
 
-    def __init__(self, tracker: Tracker[Any], config: LoopConfig, first_id: int = 1) -> None:
-        self.tracker, self.config = tracker, config
+    With `unverified` no verifier is expected, and the fast tracker's own match decides the state.
+    """
+
+    def __init__(self, tracker: Tracker[Any], config: LoopConfig, first_id: int = 1, unverified: bool = False) -> None:
+        self.tracker = tracker
         self.history = History(config.history)
+        self.neighbours = NeighbourTracks(tracker, self.history)
         self.target_id = 0
         self.verified_frame: int | None = None
         self.corrections = 0
+        self.regains = 0  # how often a target has become TRACKING again after a loss
+        self._config = config
+        self._unverified = unverified
         self._next_id = first_id
+        self._stretch = 0
+        self._repeated = False
         self._requests: Requests | None = None
-        self._opinion = Opinion()
-        self._belief: Belief | None = None  # on the newest frame
-        self._replayed = -1  # the last frame whose belief includes every correction
-        self._diverged = False  # the beliefs after that frame are known to be off the target
+        self._track: Track | None = None
+        self._answered = -math.inf  # the time of the last frame that the verifier judged
+        self._held = -math.inf  # the time of the last frame that anyone vouched for
+        self._jumped = -math.inf  # when the box last moved to another candidate
+        self._was_lost = False
+        self._confirmed = False  # by the operator, which the verifier has yet to hear
+
+    @property
+    def config(self) -> LoopConfig:
+        return self._config
+
+    @config.setter
+    def config(self, config: LoopConfig) -> None:
+        self._config = config
+        if self._track:
+            self._track.config = config
+
+    # Choosing the target
 
     def set_target(self, box: Box, frame: int | None = None) -> None:
         """Start from `box` on a past frame, by its number, or on the newest. A refusal leaves the old target."""
@@ -61,167 +69,229 @@ class TrackingSide:
             raise InputError("no image has come yet" if frame is None else "that frame is no longer in the history")
         check_target(box, entry.frame.bounds)
         box = box.clipped(entry.frame.bounds)
-        state = self.tracker.start(entry.frame, box)
-        self._adopt(introduce(entry.frame, box), entry)
-        self._resume(entry, Belief(state, 1.0, True, entry.time), diverged=True)
+        self._begin(introduce(entry.frame, box), entry, self.tracker.start(entry.frame, box), Word.of_operator(entry))
 
     def search_for(self, introduction: Request, target_id: int = 0) -> None:
         """Take a target from its stored introduction. It is LOST until the verifier finds it."""
-        entry, window = self.history.newest, introduction.windows[0]
+        entry = self.history.newest
         if entry is None:
             raise InputError("no image has come yet")
+        window = introduction.windows[Role.CLOSE_UP]
         state = self.tracker.start(Frame(window.pixels), window.inward(introduction.box))
-        box = introduction.box.mapped(introduction.bounds, entry.frame.bounds)
-        self._adopt(introduction, entry, target_id)
-        self._opinion = Opinion(held=False, confidence=0.0)
-        self._resume(entry, Belief(self.tracker.move(state, entry.frame, box), 0.0, False, -math.inf), diverged=True)
+        state = self.tracker.move(state, entry.frame, introduction.box.mapped(introduction.bounds, entry.frame.bounds))
+        self._begin(introduction, entry, state, Word(False, 0.0, entry.number, entry.time, entry.stretch), target_id)
 
-    def _adopt(self, introduction: Request, entry: Entry, target_id: int = 0) -> None:
+    def _begin(self, introduction: Request, entry: Entry, state: TrackerState, word: Word, target_id: int = 0) -> None:
         self.clear_target()
-        self.target_id, self._next_id = target_id or self._next_id, self._next_id + 1
-        introduction = introduction._replace(target_id=self.target_id, frame=entry.number, time=entry.time)
-        self._requests = Requests(introduction, self.config.verifier_timeout)
+        self.target_id = target_id or self._next_id
+        self._next_id += 1
+        self._requests = Requests(introduction._replace(target_id=self.target_id, frame=entry.number, time=entry.time))
+        self._track = Track(self.tracker, self.history, self.config, self._unverified, entry, state, word)
+        self._held = entry.time if word.held else -math.inf
+        self._was_lost = not word.held
+
+    def confirm(self) -> None:
+        """The operator says that the UNCERTAIN box is the target."""
+        entry, state = self.history.newest, self.estimate.state
+        if not (self._track and self._requests and entry and state == State.UNCERTAIN):
+            raise InputError(f"there is no candidate to confirm: the target is {state.name}")
+        if entry.time - self._jumped < REACTION or not self._track.is_current(entry):
+            raise InputError("the box has only just moved to this candidate: look again, then confirm")
+        self._requests.discard_pending()
+        self._track.word = Word.of_operator(entry)
+        self._track.trace_back(entry, self._track.belief.state.box)
+        self._held = entry.time
+        self._confirmed = True
+
+    def clear_target(self) -> None:
+        self.target_id = 0
+        self.verified_frame = None
+        self.history.forget_beliefs()
+        self.neighbours.clear()
+        self._requests = None
+        self._track = None
+        self._answered = -math.inf
+        self._jumped = -math.inf
+        self._confirmed = False
 
     @property
     def introduction(self) -> Request | None:
-        """The target as the operator gave it."""
+        """The target as the operator gave it, with what the verifier has learned of it since."""
         return self._requests.introduction if self._requests else None
 
-    def clear_target(self) -> None:
-        self.target_id, self.verified_frame = 0, None
-        self._requests, self._belief, self._opinion = None, None, Opinion()
-        self.history.forget_beliefs()
+    # Frames
 
     def track(self, frame: Frame, time: float) -> Estimate:
         """`time` is in seconds, from any origin, and never goes back."""
         previous = self.history.newest
-        if previous and previous.frame.bounds != frame.bounds:
-            self._change_resolution(previous.frame.bounds, frame)
-        entry = self.history.append(frame, time)
-        if self._belief:
-            self._replay()
-            if entry.belief is None:
-                entry.belief = self._belief = self._step(self._belief, entry, doubted=self._diverged)
+        if previous and time - previous.time > self.config.longest_gap:
+            self._break_track()
+        resized = previous is not None and previous.frame.bounds != frame.bounds
+        if resized:
+            self._forget_frames()
+        entry = self.history.append(frame, time, self._stretch)
+        self._repeated = previous is not None and _is_same_picture(previous.frame, frame)
+        if previous and resized:
+            self._change_resolution(previous.frame.bounds, entry)
+        elif previous and self._track and not self._unverified:
+            dx, dy = camera_shift(previous.frame, frame)
+            entry.camera = previous.camera[0] + dx, previous.camera[1] + dy
+        if previous and self._track:
+            self._track.extend(entry)
+            self.neighbours.advance(entry, time - previous.time)
+            self._count_regain()
         return self.estimate
+
+    def cut(self) -> None:
+        """The stream has jumped: forget its past frames and any pending reply. The target must be verified anew."""
+        self._forget_frames()
+        self._break_track()
+
+    def _break_track(self) -> None:
+        self._stretch += 1
+        self._held = -math.inf
+        self._confirmed = False
+        self.neighbours.clear()
+
+    def _forget_frames(self) -> None:
+        if self._track and self._requests:
+            self._track.stop_replay()
+            self._requests.discard_pending()
+        self.history.end()
+        self.neighbours.clear()
+
+    def _change_resolution(self, old: Box, entry: Entry) -> None:
+        """The same shape is taken as the same view, and the box is rescaled. Another shape drops the target."""
+        new = entry.frame.bounds
+        if self._track and self._requests and math.isclose(old.w / old.h, new.w / new.h, rel_tol=0.01):
+            self._track.relocate(entry, self._track.belief.state.box.mapped(old, new).confined(new))
+            self._requests.rescale(old, new)
+        else:
+            self.clear_target()
+
+    def _count_regain(self) -> None:
+        state = self.estimate.state
+        if state == State.TRACKING and self._was_lost:
+            self.regains += 1
+        if state != State.UNCERTAIN:
+            self._was_lost = state == State.LOST
+
+    # What is known
 
     @property
     def estimate(self) -> Estimate:
         """For the newest frame."""
         entry = self.history.newest
-        return self.estimate_of(entry) if entry and self._belief else Estimate(State.IDLE)
+        return self.estimate_of(entry) if entry and self._track else Estimate(State.IDLE)
 
     def estimate_of(self, entry: Entry) -> Estimate:
-        belief = entry.belief
-        if belief is None or entry.time - belief.last_seen > self.config.lost_after:
+        if entry.belief is None or entry.belief.judgement.state == State.LOST:
             return Estimate(State.LOST)
-        state = State.TRACKING if belief.sure else State.UNCERTAIN
-        return Estimate(state, belief.state.box.clipped(entry.frame.bounds), belief.confidence)
+        state, confidence = entry.belief.judgement
+        return Estimate(state, entry.belief.state.box.clipped(entry.frame.bounds), confidence)
+
+    @property
+    def facts(self) -> FrameFacts:
+        """Of the newest frame."""
+        return FrameFacts(self._repeated, self._track.belief.state.scale if self._track else 1.0)
 
     def is_verified(self, time: float) -> bool:
-        """Whether the verifier has judged a recent frame."""
-        return time - self._opinion.time <= 2 * self.config.verifier_timeout
+        """Whether the verifier is answering: it has judged a recent frame."""
+        return time - self._answered <= self.config.verified_for + self.config.verifier_timeout
+
+    # The verifier and the selector
 
     def request(self) -> Request | None:
         """What to send the verifier about the newest frame, if anything is due."""
-        entry = self.history.newest
-        if not (self._requests and self._belief and entry and entry.number == self._replayed):
+        entry, track = self.history.newest, self._track
+        if not (self._requests and track and entry and track.is_current(entry)):
             return None
-        return self._requests.due(
-            entry, self._belief.state.box, self._belief.confidence < LIKELY, not self._opinion.held
+        if not self._requests.is_due(entry, self._is_urgent(track, entry)):
+            return None
+        request = self._requests.ask(entry, track.belief.state.box, self.config.verifier_timeout)
+        if request.introduces:
+            return request
+        matches = [later.belief.state.confidence for later in self.history.after(track.word.frame) if later.belief]
+        return request._replace(
+            lost=not track.word.vouches_for(entry),
+            unverified_for=entry.time - self._held,
+            weakest_match=min(matches, default=1.0),
+            scale=track.belief.state.scale,
+            camera=entry.camera,
+            confirmed=self._confirmed,
+            neighbours=self.neighbours.all,
         )
 
+    def _is_urgent(self, track: Track, entry: Entry) -> bool:
+        """Whether something has happened to a held track that should not wait for the verifier's rest to end."""
+        if not track.word.held:
+            return False
+        state = track.belief.state
+        if self._confirmed or track.belief.judgement.state != State.TRACKING:
+            return True
+        judged = self.history.get(track.word.frame)
+        if judged and judged.belief and abs(math.log(state.scale / judged.belief.state.scale)) > RESIZED:
+            return True
+        return any(neighbour.box.iou(state.box) for neighbour in self.neighbours.all)
+
     def receive(self, feedback: Feedback) -> None:
-        """Take a reply. One that is stale, repeated or about another target changes nothing."""
-        if not (self._requests and self._requests.settle(feedback)):
+        """Take a reply. One that is superseded, repeated or about another target changes nothing."""
+        question = self._requests.settle(feedback) if self._requests else None
+        track, newest, finding = self._track, self.history.newest, feedback.finding
+        if not (question and track and newest):
             return
-        entry, finding = self.history.get(feedback.frame), feedback.finding
-        if entry is None or entry.belief is None or entry.number > self._replayed:
-            return
-        was_held, held = self._opinion.held, finding.verdict == Verdict.HELD
-        self._opinion = Opinion(held, finding.confidence, entry.time)
-        if held:
-            self.verified_frame = entry.number
-        if finding.box or held != was_held:
-            self._trace_back(entry, entry.belief, finding.box)
+        was_held = track.word.held
+        track.word = Word(finding.verdict == Verdict.HELD, finding.confidence, *question[:3])
+        self._answered = question.time
+        self._confirmed = False
+        entry = self.history.get(question.frame)
+        if entry is None or not track.is_current(entry):
+            self._apply_late(track, question, finding)
+        elif finding.box or track.word.held != was_held:
+            self._correct(track, entry, finding.box)
+        if track.word.vouches_for(newest):
+            self.verified_frame = question.frame
+            self._held = question.time
+        for neighbour in finding.neighbours:
+            self.neighbours.sight(neighbour)
+
+    def _apply_late(self, track: Track, question: Question, finding: Finding) -> None:
+        """A reply about a frame that cannot be traced back to is applied to the nearest one that can."""
+        entry = next((later for later in self.history.after(question.frame) if track.is_current(later)), None)
+        agrees = finding.box is None or finding.box.iou(question.box) >= AGREE
+        if not agrees:
+            # Nothing followed the target from where the verifier saw it, so the box there is only a guess by now.
+            track.word = track.word._replace(held=False)
+        if entry and entry.belief and finding.box:
+            carried = finding.box.mapped(question.box, entry.belief.state.box)
+            self._correct(track, entry, carried if agrees else finding.box)
+
+    def _correct(self, track: Track, entry: Entry, box: Box | None, afresh: bool = False) -> None:
+        assert self.history.newest and entry.belief
+        if box and (entry.belief.judgement.state == State.LOST or not box.iou(entry.belief.state.box)):
+            self._jumped = self.history.newest.time
+            self._was_lost |= not track.word.held
+        self.corrections += track.trace_back(entry, box, afresh)
 
     def adopt(self, target_id: int, frame: int | None, box: Box) -> None:
         """Take the selector's box for a frame, unless the tracker agrees with it or the verifier holds the target."""
-        entry, newest = self.history.newest if frame is None else self.history.get(frame), self.history.newest
-        if not (entry and entry.belief and newest and target_id == self.target_id and entry.number <= self._replayed):
+        track, newest = self._track, self.history.newest
+        entry = newest if frame is None else self.history.get(frame)
+        if not (track and newest and entry and entry.belief and target_id == self.target_id):
             return
-        if box.iou(entry.belief.state.box) >= AGREE or (self._opinion.held and self.is_verified(newest.time)):
+        verifier_holds = track.word.held and self.is_verified(newest.time)
+        if verifier_holds or not track.is_current(entry) or box.iou(entry.belief.state.box) >= AGREE:
             return
         # With no verifier's doubt in the way, the model is replaced too: the old one has learned the wrong thing.
-        self._trace_back(entry, entry.belief, box, afresh=self._opinion.held)
+        afresh = track.word.held
+        if not self._unverified:
+            track.word = track.word._replace(held=False)
+        self._correct(track, entry, box, afresh)
 
-    def cut(self) -> None:
-        """The stream has jumped: forget its past frames and any pending reply, and keep the target."""
-        entry = self.history.newest
-        if entry:
-            self.history.end()
-            self._replayed = entry.number
-            if self._requests:
-                self._requests.discard_until(entry.number)
 
-    def _change_resolution(self, old: Box, frame: Frame) -> None:
-        """The same shape is taken as the same view, and the box is rescaled. Another shape drops the target."""
-        self.cut()
-        new = frame.bounds
-        if not (self._belief and self._requests and math.isclose(old.w / old.h, new.w / new.h, rel_tol=0.01)):
-            self.clear_target()
-            return
-        box = self._belief.state.box.mapped(old, new).confined(new)
-        self._belief = self._belief._replace(state=self.tracker.move(self._belief.state, frame, box))
-        self._requests.rescale(old, new)
-
-    def _trace_back(self, entry: Entry, belief: Belief, box: Box | None, afresh: bool = False) -> None:
-        """Restore the state before `entry`, put it on `box`, and track forward from there."""
-        earlier = self.history.get(entry.number - 1)
-        before = earlier.belief if earlier and earlier.belief else belief
-        sighted = box is not None
-        box = (box or belief.state.box).confined(entry.frame.bounds)
-        diverged = box.iou(belief.state.box) < AGREE
-        self.corrections += diverged
-        state = self.tracker.start(entry.frame, box) if afresh else self.tracker.move(before.state, entry.frame, box)
-        if sighted:
-            before = before._replace(last_seen=entry.time)
-        self._resume(entry, self._judge(before, state, entry, checked=True), diverged)
-
-    def _resume(self, entry: Entry, belief: Belief, diverged: bool) -> None:
-        entry.belief, self._replayed, self._diverged = belief, entry.number, diverged
-        if self._belief is None or entry is self.history.newest:
-            self._belief = belief
-        self._replay()
-
-    def _replay(self) -> None:
-        """Bring the corrected track towards the present, by a bounded number of frames."""
-        oldest, newest = self.history.oldest, self.history.newest
-        assert oldest and newest and self._belief
-        if self._replayed < oldest.number - 1:  # It was overtaken: the frames that it needs are gone.
-            self._replayed = oldest.number - 1
-        for _ in range(max(2, self.config.replay_frames or self.tracker.replay_frames)):
-            before, entry = self.history.get(self._replayed), self.history.get(self._replayed + 1)
-            if entry is None:
-                break
-            entry.belief = self._step(before.belief if before and before.belief else self._belief, entry)
-            self._replayed = entry.number
-            if entry is newest:
-                self._belief = entry.belief
-
-    def _step(self, before: Belief, entry: Entry, doubted: bool = False) -> Belief:
-        return self._judge(before, self.tracker.locate(before.state, entry.frame), entry, doubted=doubted)
-
-    def _judge(
-        self, before: Belief, state: TrackerState, entry: Entry, checked: bool = False, doubted: bool = False
-    ) -> Belief:
-        """Decide how sure a located state is, and learn from it only if it is sure or the verifier held it."""
-        opinion, verified = self._opinion, self.is_verified(entry.time)
-        confidence = state.confidence
-        if verified:
-            confidence = joint_confidence(opinion.confidence, confidence, self.tracker.chance_confidence)
-        if doubted or not opinion.held:
-            confidence = min(confidence, DOUBT)
-        sure = confidence >= (max(self.config.sure, LIKELY) if verified else LIKELY)
-        if (checked and opinion.held) or (sure and (self.tracker.learns_between_checks or not verified)):
-            state = self.tracker.learn(state, entry.frame)
-        return Belief(state, confidence, sure, entry.time if confidence >= LIKELY else before.last_seen)
+def _is_same_picture(a: Frame, b: Frame) -> bool:
+    """By a few thousand samples, which a live sensor's noise never leaves all unchanged."""
+    if a.pixels.shape != b.pixels.shape:
+        return False
+    stride = max(1, a.pixels.size // 8191) | 1
+    return np.array_equal(a.pixels.flat[::stride], b.pixels.flat[::stride])

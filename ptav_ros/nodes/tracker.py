@@ -42,7 +42,9 @@ class TrackerNode(BaseNode):
         with stopping.at_once(self.destroy_node):
             tracker = make_tracker(config)
         # A random first id, so that a verifier cannot take a restarted tracker's target for one that it knows.
-        self.side = TrackingSide(tracker, config.loop, first_id=random.randrange(1, 2**31))
+        self.side = TrackingSide(
+            tracker, config.loop, first_id=random.randrange(1, 2**31), unverified=config.verifier == "none"
+        )
         self._stamps = Stamps()
         self._header = Header()
         self._verified: tuple[int | None, Time] = None, Time()

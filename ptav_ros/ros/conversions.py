@@ -14,7 +14,7 @@ from std_msgs.msg import Header
 from ptav_ros import msg
 from ptav_ros.box import Box
 from ptav_ros.frame import Window
-from ptav_ros.loop.messages import Estimate, Feedback, Finding, Request, State, Verdict, View
+from ptav_ros.loop.messages import Estimate, Feedback, Finding, Lesson, Neighbour, Request, Role, State, Verdict, View
 
 JPEG_QUALITY = 60
 
@@ -72,10 +72,12 @@ def _box(values: Any) -> Box:
     return Box(*map(float, values))
 
 
-def window_message(window: Window, jpeg: bool) -> msg.Window:
+def window_message(window: Window, jpeg: bool, role: Role = Role.CLOSE_UP) -> msg.Window:
     height, width = window.pixels.shape[:2]
     data = cv2.imencode(".jpg", window.pixels, [cv2.IMWRITE_JPEG_QUALITY, JPEG_QUALITY])[1] if jpeg else window.pixels
-    return msg.Window(region=_floats(window.region), width=width, height=height, jpeg=jpeg, data=as_bytes(data))
+    return msg.Window(
+        region=_floats(window.region), width=width, height=height, jpeg=jpeg, data=as_bytes(data), role=int(role)
+    )
 
 
 def window_of(message: msg.Window) -> Window:
@@ -84,24 +86,59 @@ def window_of(message: msg.Window) -> Window:
     return Window(_box(message.region), pixels.reshape(message.height, message.width, 3))
 
 
+def _neighbour_messages(neighbours: tuple[Neighbour, ...]) -> list[msg.Neighbour]:
+    return [msg.Neighbour(id=n.id, frame=n.frame, box=_floats(n.box)) for n in neighbours]
+
+
+def _neighbours_of(message: Any) -> tuple[Neighbour, ...]:
+    return tuple(Neighbour(n.id, n.frame, _box(n.box)) for n in message.neighbours)
+
+
+def _lesson_messages(lessons: tuple[Lesson, ...]) -> list[msg.Lesson]:
+    return [msg.Lesson(slot=lesson.slot, data=array("B", lesson.data)) for lesson in lessons]
+
+
+def _lessons_of(message: Any) -> tuple[Lesson, ...]:
+    return tuple(Lesson(lesson.slot, bytes(lesson.data)) for lesson in message.lessons)
+
+
 def request_message(request: Request, jpeg: bool) -> msg.VerifyRequest:
     return msg.VerifyRequest(
         target_id=request.target_id,
         frame=request.frame,
         box=_floats(request.box),
         bounds=_floats(request.bounds),
-        windows=[window_message(window, jpeg) for window in request.windows],
+        windows=[window_message(window, jpeg, role) for role, window in request.windows.items()],
         introduces=request.introduces,
         lost=request.lost,
         time=float(request.time),
+        unverified_for=float(request.unverified_for),
+        weakest_match=float(request.weakest_match),
+        scale=float(request.scale),
+        camera=[float(value) for value in request.camera],
+        confirmed=request.confirmed,
+        neighbours=_neighbour_messages(request.neighbours),
+        lessons=_lesson_messages(request.lessons),
     )
 
 
 def request_of(message: msg.VerifyRequest) -> Request:
-    windows = tuple(map(window_of, message.windows))
-    box, bounds = _box(message.box), _box(message.bounds)
     return Request(
-        message.target_id, message.frame, box, bounds, windows, message.introduces, message.lost, message.time
+        target_id=message.target_id,
+        frame=message.frame,
+        box=_box(message.box),
+        bounds=_box(message.bounds),
+        windows={Role(window.role): window_of(window) for window in message.windows},
+        introduces=message.introduces,
+        lost=message.lost,
+        time=message.time,
+        unverified_for=message.unverified_for,
+        weakest_match=message.weakest_match,
+        scale=message.scale,
+        camera=(float(message.camera[0]), float(message.camera[1])),
+        confirmed=message.confirmed,
+        neighbours=_neighbours_of(message),
+        lessons=_lessons_of(message),
     )
 
 
@@ -114,16 +151,26 @@ def feedback_message(feedback: Feedback, device: str) -> msg.VerifyFeedback:
         box=_floats(finding.box),
         confidence=float(finding.confidence),
         views=[
-            msg.View(region=_floats(v.region), width=v.size[0], height=v.size[1], follows=v.follows)
+            msg.View(region=_floats(v.region), width=v.size[0], height=v.size[1], follows=v.follows, role=int(v.role))
             for v in finding.views
         ],
         interval=finding.interval,
+        rest=float(finding.rest),
+        neighbours=_neighbour_messages(finding.neighbours),
+        lessons=_lesson_messages(finding.lessons),
         device=device,
     )
 
 
 def feedback_of(message: msg.VerifyFeedback) -> Feedback:
-    views = tuple(View(_box(view.region), (view.width, view.height), view.follows) for view in message.views)
-    box = _box(message.box) if len(message.box) else None
-    finding = Finding(Verdict(message.verdict), box, message.confidence, views, message.interval)
+    finding = Finding(
+        verdict=Verdict(message.verdict),
+        box=_box(message.box) if len(message.box) else None,
+        confidence=message.confidence,
+        views=tuple(View(_box(v.region), (v.width, v.height), v.follows, Role(v.role)) for v in message.views),
+        interval=message.interval,
+        rest=message.rest,
+        neighbours=_neighbours_of(message),
+        lessons=_lessons_of(message),
+    )
     return Feedback(message.target_id, message.frame, finding)

@@ -7,7 +7,7 @@ from collections import deque
 from collections.abc import Iterator
 
 from ptav_ros.box import Box
-from ptav_ros.loop.messages import Request, View
+from ptav_ros.loop.messages import Request, Role, View
 from ptav_ros.networks.sam import SIDE
 from ptav_ros.verifiers.fusion.masks import reach
 from ptav_ros.verifiers.fusion.recogniser import FIRST_SURVEYS, Blind
@@ -41,7 +41,9 @@ class Lookout:
         if not (self._recogniser.surveys and (due or self._surveys < FIRST_SURVEYS)):
             return self.close_up(size)
         self._surveys, self._surveyed, angle = self._surveys + 1, time, GOLDEN_ANGLE * self._surveys
-        survey = View.following(self._side(size, request), TILE_PIXELS, 0.2 * math.cos(angle), 0.2 * math.sin(angle))
+        survey = View.following(
+            self._side(size, request), TILE_PIXELS, Role.SURROUNDINGS, 0.2 * math.cos(angle), 0.2 * math.sin(angle)
+        )
         return (*self.close_up(size), survey)
 
     def while_lost(self, size: Box, request: Request, misses: int, following: bool) -> tuple[View, ...]:
@@ -49,11 +51,15 @@ class Lookout:
         side = self._side(size, request)
         tiles = self._sweep = self._sweep or sweep(request.box, request.bounds, side)
 
-        def tile(near: bool) -> View:
-            return View.following(side, TILE_PIXELS) if near else View(next(tiles), (TILE_PIXELS, TILE_PIXELS))
+        def tile(near: bool, role: Role = Role.SEARCH) -> View:
+            return (
+                View.following(side, TILE_PIXELS, role)
+                if near
+                else View(next(tiles), (TILE_PIXELS, TILE_PIXELS), role=role)
+            )
 
         if not self._recogniser.surveys:
             return (*self.close_up(size), tile(near=False))
         if following or misses < NEAR_FIRST:
             return (*self.close_up(size), tile(near=misses % 2 == 1))
-        return tile(near=misses % 3 == 0), tile(near=False)
+        return tile(misses % 3 == 0, Role.SURROUNDINGS), tile(near=False)

@@ -8,8 +8,8 @@ from scipy.special import expit
 
 from ptav_ros.box import Box
 from ptav_ros.frame import Window
-from ptav_ros.loop.messages import Finding, Request, Verdict
-from ptav_ros.loop.verifying import Verifier
+from ptav_ros.loop.messages import Finding, Request, Role, Verdict
+from ptav_ros.loop.verifying import TargetVerifier, Verifier
 from ptav_ros.networks.backbones import Backbone
 from ptav_ros.networks.interfaces import Segmenter
 from ptav_ros.networks.sam import SIDE
@@ -50,7 +50,6 @@ class Fusion(Verifier):
 
     def __init__(self, segmenter: Segmenter, backbone: Backbone | None) -> None:
         self._segmenter, self._backbone = segmenter, backbone
-        self._thrifty = len(segmenter.spans) > 1
 
     def warm_up(self) -> None:
         self._segmenter.warm_up()
@@ -61,8 +60,15 @@ class Fusion(Verifier):
     def pick(self, image: Window, x: float, y: float) -> Box:
         return pick(self._segmenter, image, x, y)
 
-    def introduce(self, request: Request) -> Finding:
-        near, wide = request.windows
+    def introduce(self, request: Request) -> FusionTarget:
+        return FusionTarget(self._segmenter, self._backbone, request)
+
+
+class FusionTarget(TargetVerifier):
+    def __init__(self, segmenter: Segmenter, backbone: Backbone | None, request: Request) -> None:
+        self._segmenter, self._backbone = segmenter, backbone
+        self._thrifty = len(segmenter.spans) > 1
+        near, wide = request.windows[Role.CLOSE_UP], request.windows[Role.SURROUNDINGS]
         self._masks = masks.MaskTrack(self._segmenter, near, request.box)
         first = self._masks.first_outline
         self._recogniser = Recogniser(self._backbone, first, wide) if self._backbone else Blind()
@@ -71,16 +77,17 @@ class Fusion(Verifier):
         self._time = self._probation = 0.0  # on a clock that skips long gaps between requests
         self._misses, self._unbroken, self._pointed = 0, 1.0, False
         self._easy: Candidate | None = None  # the last request's, if it left no doubt
-        return Finding(Verdict.HELD, None, 1.0, self._lookout.while_held(request.box, request, 0.0, wary=False))
+        self.welcome = Finding(Verdict.HELD, None, 1.0, self._lookout.while_held(request.box, request, 0.0, wary=False))
 
     def verify(self, request: Request) -> Finding:
         step = self._catch_up(request)
-        close_up = request.windows[0].pixels.shape[0] == SIDE
+        close_up = Role.CLOSE_UP in request.windows
         here = self._look_here(request) if close_up else None
         evidence = self._evidence(here, request.box)
         held = self._holds(here, evidence)
         trusted = bool(here and held and evidence > TRUST and here.is_clear)
-        rival = self._look_elsewhere(request.windows[close_up:], request, here if evidence > FOLLOW else None, trusted)
+        tiles = [window for role, window in request.windows.items() if role != Role.CLOSE_UP]
+        rival = self._look_elsewhere(tiles, request, here if evidence > FOLLOW else None, trusted)
         if rival and self._outranks(rival, here, evidence, held):
             self._misses, self._unbroken, self._pointed = self._misses + 1, 0.0, rival.evidence > EVEN
             return Finding(
@@ -110,7 +117,7 @@ class Fusion(Verifier):
 
     def _look_here(self, request: Request) -> Candidate | None:
         """While the track is easy a glance will do, but only as long as it shows what was expected."""
-        window, expected, easy, self._easy = request.windows[0], request.box, self._easy, None
+        window, expected, easy, self._easy = request.windows[Role.CLOSE_UP], request.box, self._easy, None
         if easy and self._thrifty and not self._misses:
             found = self._masks.find(window, expected, request.bounds, by_memory=True, glance=True)
             if found and found.presence > 1 and abs(self._size.change(found.outline.area)) < STEADY:

@@ -12,8 +12,8 @@ from torch import Tensor
 from ptav_ros.box import Box
 from ptav_ros.config.tracking import SiameseConfig
 from ptav_ros.frame import Window
-from ptav_ros.loop.messages import Finding, Request, Verdict, View
-from ptav_ros.loop.verifying import Verifier
+from ptav_ros.loop.messages import Finding, Request, Role, Verdict, View
+from ptav_ros.loop.verifying import TargetVerifier, Verifier
 from ptav_ros.networks.backbones import Backbone
 from ptav_ros.networks.roi import roi_embed
 from ptav_ros.verifiers.search import sweep
@@ -62,26 +62,37 @@ def template_of(backbone: Backbone, features: Tensor, window: Window, box: Box) 
 
 class Siamese(Verifier):
     def __init__(self, backbone: Backbone, config: SiameseConfig) -> None:
-        self.backbone, self.config, self._side = backbone, config, backbone.side
+        self.backbone = backbone
+        self.config = config
 
     def warm_up(self) -> None:
-        self.backbone.warm_up(self._side)
+        self.backbone.warm_up(self.backbone.side)
 
-    def introduce(self, request: Request) -> Finding:
+    def introduce(self, request: Request) -> SiameseTarget:
+        return SiameseTarget(self.backbone, self.config, request)
+
+
+class SiameseTarget(TargetVerifier):
+    def __init__(self, backbone: Backbone, config: SiameseConfig, request: Request) -> None:
+        self.backbone = backbone
+        self.config = config
+        self._side = backbone.side
         self._last, self._bounds, self._gamma = request.box, request.bounds, self.config.gamma
         self._sweep: Iterator[Box] | None = None
-        window = request.windows[0].window(search_region(request.box, self._gamma), (self._side, self._side))
+        window = request.windows[Role.CLOSE_UP].window(
+            search_region(request.box, self._gamma), (self._side, self._side)
+        )
         features = self.backbone.describe(window.pixels)
         self.pool = TemplatePool(
             template_of(self.backbone, features, window, request.box),
             self.config.cluster_size,
             self.config.max_clusters,
         )
-        return self._held(request.box, None, 1.0)
+        self.welcome = self._held(request.box, None, 1.0)
 
     def verify(self, request: Request) -> Finding:
         self._last, self._bounds = self._last.mapped(self._bounds, request.bounds), request.bounds
-        thresholds, window = self.backbone.thresholds, request.windows[0]
+        thresholds, window = self.backbone.thresholds, request.windows[Role.CLOSE_UP]
         features = self.backbone.describe(window.pixels)
         box, best = self.detect(features, window)
         needed = thresholds.detect
