@@ -21,6 +21,11 @@ TARGET_1 = {
     "near": np.full((80, 80, 3), 5, np.uint8),
     "wide": np.full((240, 240, 3), 6, np.uint8),
 }
+TARGET_2 = TARGET_1 | {
+    "version": 2,
+    "slots": np.array([[0, 2], [9, 3]], np.uint32),
+    "lessons": np.frombuffer(b"abcde", np.uint8),
+}
 
 
 def test_version_1_of_result_files(tmp_path):
@@ -39,7 +44,13 @@ def test_version_1_of_saved_targets(tmp_path):
     assert (target.windows[Role.CLOSE_UP].pixels == 5).all()
 
 
-@pytest.mark.parametrize(("change", "cause"), [({"version": 2}, "newer"), ({"near": np.array([{}])}, "pickle")])
+def test_version_2_of_saved_targets(tmp_path):
+    np.savez(tmp_path / "old.npz", **TARGET_2)
+    save_target(tmp_path / "new.npz", load_target(tmp_path / "old.npz"))
+    assert load_target(tmp_path / "new.npz").lessons == ((0, b"ab"), (9, b"cde"))
+
+
+@pytest.mark.parametrize(("change", "cause"), [({"version": 3}, "newer"), ({"near": np.array([{}])}, "pickle")])
 def test_a_saved_target_that_cannot_be_read_says_why(tmp_path, change, cause):
     np.savez(tmp_path / "t.npz", **TARGET_1 | change)
     with pytest.raises(InputError, match=cause):
@@ -63,7 +74,7 @@ def test_a_saved_target_with_a_flipped_bit_is_refused_unless_the_bit_means_nothi
             refused += 1
             continue
         assert (target.target_id, target.box, target.bounds) == (expected.target_id, expected.box, expected.bounds)
-        for window, original in zip(target.windows, expected.windows, strict=True):
+        for window, original in zip(target.windows.values(), expected.windows.values(), strict=True):
             assert window.region == original.region
             np.testing.assert_array_equal(window.pixels, original.pixels)
     assert refused > 2000

@@ -1,19 +1,20 @@
-"""A target on disk: the windows in which the operator gave it, as a NumPy archive that holds no pickle."""
+"""A target on disk: the windows in which the operator gave it and what was learned since, as a NumPy archive."""
 
 from __future__ import annotations
 
 import io
 import zipfile
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from ptav_ros.box import Box, check_target
 from ptav_ros.errors import InputError
 from ptav_ros.frame import Frame, Window
-from ptav_ros.loop.messages import Request, Role
+from ptav_ros.loop.messages import Lesson, Request, Role
 
-VERSION = 1
+VERSION = 2  # Version 1 has no lessons.
 MAX_BYTES = 16 * 2**20
 
 
@@ -21,12 +22,20 @@ def save_target(path: Path, introduction: Request) -> None:
     """Replaces the file in one step, so that a crash leaves the old one or the new."""
     near = introduction.windows[Role.CLOSE_UP]
     wide = introduction.windows[Role.SURROUNDINGS]
-    boxes = np.array([introduction.box, introduction.bounds, near.region, wide.region])
+    arrays: dict[str, Any] = {
+        "version": VERSION,
+        "id": introduction.target_id,
+        "boxes": np.array([introduction.box, introduction.bounds, near.region, wide.region]),
+        "near": near.pixels,
+        "wide": wide.pixels,
+        "slots": np.array([(slot, len(data)) for slot, data in introduction.lessons], np.uint32).reshape(-1, 2),
+        "lessons": np.frombuffer(b"".join(lesson.data for lesson in introduction.lessons), np.uint8),
+    }
     unfinished = path.with_suffix(".part")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         with unfinished.open("wb") as file:
-            np.savez(file, version=VERSION, id=introduction.target_id, boxes=boxes, near=near.pixels, wide=wide.pixels)
+            np.savez(file, **arrays)
         unfinished.replace(path)
     except OSError as error:
         raise InputError(f"cannot write {path}: {error.strerror}") from None
@@ -45,6 +54,12 @@ def _read_arrays(path: Path) -> dict[str, np.ndarray]:
         raise InputError(str(error) or "it is damaged") from None
 
 
+def _lessons(file: dict[str, np.ndarray]) -> tuple[Lesson, ...]:
+    """Each row of `slots` gives a lesson's slot and length, and `lessons` holds their bytes one after another."""
+    data = io.BytesIO(file["lessons"].tobytes())
+    return tuple(Lesson(slot, data.read(length)) for slot, length in file["slots"].tolist())
+
+
 def load_target(path: Path) -> Request:
     try:
         file = _read_arrays(path)
@@ -56,6 +71,7 @@ def load_target(path: Path) -> Request:
             Role.CLOSE_UP: Window(near, Frame(file["near"]).pixels),
             Role.SURROUNDINGS: Window(wide, Frame(file["wide"]).pixels),
         }
-        return Request(int(file["id"]), 0, box, bounds, windows, introduces=True)
+        lessons = _lessons(file) if file["version"] > 1 else ()
+        return Request(int(file["id"]), 0, box, bounds, windows, introduces=True, lessons=lessons)
     except (KeyError, TypeError, ValueError) as error:
         raise InputError(f"{path} is not a saved target: {error}") from None
