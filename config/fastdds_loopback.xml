@@ -5,11 +5,12 @@
     <transport_descriptor>
       <transport_id>memory</transport_id>
       <type>SHM</type>
-      <segment_size>67108864</segment_size>
+      <segment_size>33554432</segment_size>
     </transport_descriptor>
     <transport_descriptor>
       <transport_id>network</transport_id>
       <type>UDPv4</type>
+      <receiveBufferSize>4194304</receiveBufferSize>
       <maxInitialPeersRange>32</maxInitialPeersRange>
       <interfaceWhiteList>
         <address>127.0.0.1</address>

@@ -5,17 +5,23 @@ from __future__ import annotations
 import contextlib
 import dataclasses
 import difflib
+import logging
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import yaml
+
 from ptav_ros.box import check_target, parse_box
 from ptav_ros.config import Config
 from ptav_ros.config.fields import ROS_NAME_FORM
+from ptav_ros.config.sections import Section, read_sections
 from ptav_ros.errors import InputError
 
 MAX_FILE_BYTES = 2**20
+_ROS_OWN = ("start_type_description_service", "qos_overrides.")
+_log = logging.getLogger(__name__)
 _TRUTHS = {"true": True, "yes": True, "on": True, "1": True, "false": False, "no": False, "off": False, "0": False}
 
 
@@ -116,9 +122,11 @@ def changed(config: Config, values: Mapping[str, Any]) -> Config:
     return config
 
 
-def make_config(values: Mapping[str, Any] | None = None, params_file: str | Path | None = None) -> Config:
+def make_config(
+    values: Mapping[str, Any] | None = None, params_file: str | Path | None = None, namespace: str = "/"
+) -> Config:
     """The defaults, then a parameter file, then `values`."""
-    from_file = read_params_file(Path(params_file)) if params_file else {}
+    from_file = read_params_file(Path(params_file), namespace) if params_file else {}
     return changed(Config(), {**from_file, **(values or {})})
 
 
@@ -132,36 +140,48 @@ def split_assignments(arguments: Iterable[str]) -> dict[str, str]:
     return values
 
 
-def read_params_file(path: Path) -> dict[str, Any]:
-    """A ROS parameter file, or plain YAML with the same names. All our nodes share one set of values."""
-    import yaml
-
+def read_params_file(path: Path, namespace: str = "/") -> dict[str, Any]:
+    """Our values in a ROS parameter file, or in plain YAML. All our nodes in one namespace share them."""
     path = path.expanduser()
     try:
         if path.stat().st_size > MAX_FILE_BYTES:
             raise InputError("a parameter file is at most 1 MiB")
-        root = yaml.compose(path.read_bytes(), yaml.BaseLoader)
-        values: dict[str, Any] = {}
-        for name, value in _file_entries(root) if root else ():
-            setting = find_setting(name)
-            if values.setdefault(setting.name, setting.parse(value)) != setting.parse(value):
-                raise InputError(f"{setting.name} is given twice, with different values")
+        sections = read_sections(path.read_bytes())
+        ours = [section for section in sections if section.addresses_us(namespace)]
+        if len(ours) < len(sections) and _is_all_for_us(sections, namespace):
+            others = ", ".join(section.name for section in sections if section not in ours)
+            _log.warning("%s holds only ptav_ros's parameters, so those under %s are used too", path, others)
+            ours = sections
+        if sections and not ours:
+            _log.warning("%s has no section for ptav_ros's nodes in the namespace %s", path, namespace)
+        return _values(ours)
     except (OSError, yaml.YAMLError, InputError, RecursionError) as error:
         raise InputError(f"{path}: {getattr(error, 'strerror', None) or error}") from None
-    return values
 
 
-def _file_entries(node: Any, path: tuple[str, ...] = ()) -> Iterator[tuple[str, Any]]:
-    """The leaves of a YAML tree as text, named by their keys after `ros__parameters`."""
-    if node.id == "mapping":
-        for key, child in node.value:
-            name = canonical(str(key.value))
-            yield from _file_entries(child, () if name == "ros__parameters" else (*path, name))
-    elif not path:
-        if node.value:
-            raise InputError("expected lines of the form `name: value`")
-    else:
-        yield (
-            ".".join(path),
-            node.value if node.id == "scalar" else [item.value if item.id == "scalar" else "" for item in node.value],
-        )
+def _is_all_for_us(sections: list[Section], namespace: str) -> bool:
+    """Whether a file is one set of our values, written under other names than our nodes have in this launch."""
+    named = {section.namespace for section in sections} - {None}
+    if namespace in named and len(named) > 1:
+        return False
+    try:
+        _values([Section("", [entry for section in sections for entry in section.entries])])
+    except InputError:
+        return False
+    return True
+
+
+def _values(sections: list[Section]) -> dict[str, Any]:
+    by_rank: dict[tuple[int, str], Any] = {}
+    for section in sections:
+        for name, text in section.entries:
+            if name.startswith(_ROS_OWN):
+                continue
+            if section.is_shared and not is_meant_for_us(name):
+                _log.warning("%s, under %s, is no parameter of ptav_ros, and is left to others", name, section.name)
+                continue
+            setting = find_setting(name)
+            value = setting.parse(text)
+            if by_rank.setdefault((section.rank, setting.name), value) != value:
+                raise InputError(f"{setting.name} is given twice, with different values")
+    return {name: by_rank[rank, name] for rank, name in sorted(by_rank)}

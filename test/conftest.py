@@ -5,11 +5,11 @@ import cv2
 import pytest
 from hypothesis import settings
 
-from ptav_ros.ros.dds import use_loopback
+from ptav_ros.simulation.isolation import isolate
 
 # The networks do the arithmetic of an ordinary robot's CPU, whichever CPU runs the tests.
 os.environ.update(ONEDNN_MAX_CPU_ISA="AVX2", ATEN_CPU_CAPABILITY="avx2")
-use_loopback()
+isolate()
 cv2.setNumThreads(1)
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("quick")
@@ -29,7 +29,7 @@ def models():
 def nodes(tmp_path, monkeypatch):
     """Starts the real nodes as processes, and gives the driver that plays camera and operator to them."""
     pytest.importorskip("ptav_ros.msg", reason="needs ROS 2 and the built package")
-    from ptav_ros.ros.driver import private_nodes
+    from ptav_ros.simulation.driver import private_nodes
 
     monkeypatch.setenv("ROS_HOME", str(tmp_path / "ros"))
     with contextlib.ExitStack() as stack:

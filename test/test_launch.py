@@ -14,7 +14,7 @@ pytest.importorskip("ptav_ros.msg", reason="needs ROS 2 and the built package")
 from ptav_ros.msg import TargetBox
 
 from ptav_ros.ros.conversions import box_of
-from ptav_ros.ros.driver import Driver
+from ptav_ros.simulation.driver import Driver
 
 FRAMES, TRUTH = drifting(40)
 

@@ -18,8 +18,8 @@ from std_srvs.srv import SetBool
 from ptav_ros.errors import InputError
 from ptav_ros.ros.conversions import box_of, image_message, nanoseconds, stamp_at
 from ptav_ros.ros.depth import depth_of
-from ptav_ros.ros.driver import FRAME_ID
 from ptav_ros.simulation.closed_loop import ClosedLoop, camera_info
+from ptav_ros.simulation.driver import FRAME_ID
 from ptav_ros.simulation.world import Camera
 
 SHOT, EMPTY = person_at(1.0), person_at(50)

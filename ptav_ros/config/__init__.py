@@ -35,6 +35,7 @@ class Config:
         "Which nodes run here: all, the `robot`'s, or the `station`'s verifier.",
         choices=("both", "robot", "station"),
     )
+    shared_verifier: str = topic("", "Use this running verifier node, such as `/front/verifier`, and start none.")
     compress: bool = setting(False, "Send the verifier JPEG, not raw pixels. Always on with `side:=robot`.")
     autostart: bool = setting(True, "The lifecycle nodes configure and activate themselves. Off, a manager must.")
     use_sim_time: bool = setting(False, "Take the time from `/clock`.")

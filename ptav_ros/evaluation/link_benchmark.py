@@ -7,7 +7,6 @@ import ctypes
 import fcntl
 import os
 import random
-import re
 import select
 import struct
 import subprocess
@@ -15,7 +14,6 @@ import threading
 import time
 from collections import Counter, deque
 from dataclasses import replace
-from pathlib import Path
 
 from ptav_ros.config import Config
 from ptav_ros.errors import InputError
@@ -24,8 +22,9 @@ from ptav_ros.evaluation.metrics import summarise
 from ptav_ros.evaluation.node_benchmarks import arguments_of, play_sequences
 from ptav_ros.evaluation.report import Table
 from ptav_ros.ros import dds
-from ptav_ros.ros.driver import Driver
 from ptav_ros.ros.supervisor import Supervisor
+from ptav_ros.simulation.driver import Driver
+from ptav_ros.simulation.isolation import forget_dds_settings
 
 ONE_WAY, LOSS, OUTAGE = 0.05, 0.05, 5.0
 _CLONE_NEWNET, _TUNSETIFF, _TAP_WITHOUT_HEADER = 0x40000000, 0x400454CA, 0x1002
@@ -74,11 +73,8 @@ class Radio(threading.Thread):
 
 def link(config: Config, sequences: list[Sequence]) -> Table:
     """100 ms round trip and 5% loss each way, with one outage of 5 s a third of the way through."""
-    dds.forget_settings()
+    forget_dds_settings()
     station, robot = (Supervisor(arguments_of(replace(config, side=side))) for side in ("station", "robot"))
-    # Both sides are on one machine, but must not share its memory.
-    profile = Path(station.graph.environment[dds.profile_variable()])
-    profile.write_text(re.sub(r"(<userTransports>)\s*.*memory.*", r"\1", profile.read_text()))
     with contextlib.ExitStack() as stack:
         far = _enter_new_host("192.0.2.2")
         stack.enter_context(station)

@@ -20,9 +20,9 @@ from ptav_ros.evaluation.speed import SIZES, footage
 from ptav_ros.loop.messages import Estimate, State
 from ptav_ros.media.results import Result
 from ptav_ros.ros.conversions import estimate_of, image_message
-from ptav_ros.ros.driver import Answer, Driver, private_nodes
 from ptav_ros.settings import flatten
 from ptav_ros.simulation import scene
+from ptav_ros.simulation.driver import Answer, Driver, private_nodes
 
 
 def arguments_of(config: Config) -> dict[str, str]:

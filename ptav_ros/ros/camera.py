@@ -14,12 +14,11 @@ from ptav_ros.frame import Frame
 from ptav_ros.media.encodings import Decoder
 from ptav_ros.ros.base import BaseNode
 from ptav_ros.ros.conversions import nanoseconds
-from ptav_ros.ros.dds import profile_variable, shipped_profile
+from ptav_ros.ros.dds import DEAF_CURE, DEFAULT_SEGMENT, profile_variable, shipped_profile
 from ptav_ros.ros.drops import Drops
 from ptav_ros.ros.subscriptions import MatchedSubscription
 
 SILENCE = 3.0
-SEGMENT_BYTES = 512 * 1024  # Fast DDS's default shared memory
 
 
 def transport_cure() -> str:
@@ -76,12 +75,13 @@ class Camera:
                 return f"No images on {self.topic}: nothing publishes it. Start the camera, or set image_topic"
             if not self._link.form:
                 return f"No images on {self.topic}: its type is neither Image nor CompressedImage"
-            return f"No images on {self.topic}, though it has a publisher. If that is sending: {transport_cure()}"
+            cure = f"Fast DDS has left this node deaf: {DEAF_CURE}" if self._bytes else transport_cure()
+            return f"No images on {self.topic}, though it has a publisher. If that is sending: {cure}"
         if missing <= 0.1 * self._frames:
             return ""
         lost = f"{missing} of {missing + self._frames} frames on {self.topic} were dropped"
         if load > 0.4:
             return f"{lost}: they come faster than they can be tracked, and the newest wins. Lower the camera's rate"
-        if self._bytes > SEGMENT_BYTES:
+        if self._bytes > DEFAULT_SEGMENT:
             return f"{lost} on the way. {transport_cure()}"
         return f"{lost} before they reached the tracker. Check the camera's rate, the network and the CPU's load"

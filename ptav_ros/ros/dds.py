@@ -1,13 +1,25 @@
-"""Fast DDS's profiles, and the environment that selects them."""
+"""Fast DDS's profiles: the shipped ones, and one fitted to each node."""
 
 from __future__ import annotations
 
 import os
+import re
 import sys
 from pathlib import Path
 from xml.etree import ElementTree
 
-OLD_VARIABLE, NEW_VARIABLE = "FASTRTPS_DEFAULT_PROFILES_FILE", "FASTDDS_DEFAULT_PROFILES_FILE"
+OLD_VARIABLE = "FASTRTPS_DEFAULT_PROFILES_FILE"
+NEW_VARIABLE = "FASTDDS_DEFAULT_PROFILES_FILE"
+SHIPPED = ("fastdds", "fastdds_link", "fastdds_loopback", "fastdds_udp")
+DEFAULT_SEGMENT = 512 * 1024  # Fast DDS's shared memory for each process, in bytes
+#: For a process that Fast DDS has left unable to hear, which can happen after a peer was killed or frozen.
+DEAF_CURE = "stop the launch and the camera driver, run `fastdds shm clean`, and start them again"
+# A datagram that a full socket dropped is asked for again at the next heartbeat, by default 3 s later.
+_PROMPT_WRITER = """\
+  <data_writer profile_name="prompt" is_default_profile="true">
+    <times><heartbeat_period><sec>0</sec><nanosec>30000000</nanosec></heartbeat_period></times>
+  </data_writer>
+"""
 
 
 def share_folder() -> Path:
@@ -33,28 +45,26 @@ def shipped_profile(name: str = "fastdds") -> Path:
     return share_folder() / f"config/{name}.xml"
 
 
-def link_profile(folder: Path) -> Path:
-    text = shipped_profile("fastdds_link").read_text(encoding="utf-8")
-    text = text if _is_version_3() else text.replace("heartbeat_period", "heartbeatPeriod")
-    (folder / "fastdds.xml").write_text(text, encoding="utf-8")
-    return folder / "fastdds.xml"
-
-
-def is_configured() -> bool:
-    """Whether the user has a profile, or keeps ROS to this machine, which one of ours would undo."""
+def base_profile(over_link: bool) -> Path | None:
+    """The shipped profile to fit to each node. None if the user has their own, or has confined ROS to this machine."""
     confined = os.environ.get("ROS_AUTOMATIC_DISCOVERY_RANGE") in ("LOCALHOST", "OFF")
-    return (
-        confined or os.environ.get("ROS_LOCALHOST_ONLY") == "1" or bool({OLD_VARIABLE, NEW_VARIABLE} & set(os.environ))
-    )
+    if confined or os.environ.get("ROS_LOCALHOST_ONLY") == "1":
+        return None
+    if chosen := os.environ.get(profile_variable()) or os.environ.get(OLD_VARIABLE) or os.environ.get(NEW_VARIABLE):
+        shipped = {shipped_profile(name).resolve() for name in SHIPPED}
+        return Path(chosen) if Path(chosen).resolve() in shipped else None
+    return shipped_profile("fastdds_link" if over_link else "fastdds")
 
 
-def forget_settings() -> None:
-    for name in (OLD_VARIABLE, NEW_VARIABLE, "ROS_LOCALHOST_ONLY", "ROS_DISCOVERY_SERVER", "ROS_STATIC_PEERS"):
-        os.environ.pop(name, None)
-    os.environ.update(RMW_IMPLEMENTATION="rmw_fastrtps_cpp", ROS_AUTOMATIC_DISCOVERY_RANGE="SYSTEM_DEFAULT")
-
-
-def use_loopback() -> None:
-    """From now on, nothing that this process or its children publish leaves this machine."""
-    forget_settings()
-    os.environ[profile_variable()] = str(shipped_profile("fastdds_loopback"))
+def write_profile(path: Path, base: Path, shared_memory: int) -> None:
+    """`base` with a shared-memory segment of so many bytes or, for 0, with UDP alone."""
+    text = base.read_text(encoding="utf-8")
+    if shared_memory:
+        text = re.sub(r"<segment_size>\d+", f"<segment_size>{shared_memory}", text)
+    else:
+        text = re.sub(r"(<userTransports>)\s*<transport_id>memory</transport_id>", r"\1", text)
+    if "<data_writer" not in text:
+        text = text.replace("</profiles>", f"{_PROMPT_WRITER}</profiles>")
+    if not _is_version_3():
+        text = text.replace("heartbeat_period", "heartbeatPeriod")
+    path.write_text(text, encoding="utf-8")

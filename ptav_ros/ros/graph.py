@@ -14,6 +14,7 @@ from ptav_ros.config import Config
 from ptav_ros.config.fields import ROS_NAME, ROS_NAME_FORM
 from ptav_ros.errors import InputError
 from ptav_ros.ros import dds
+from ptav_ros.ros.process import BAD_INPUT
 from ptav_ros.settings import canonical, flatten, make_config
 
 RUN_FOLDER = "PTAV_RUN_FOLDER"
@@ -25,6 +26,8 @@ ARGUMENTS = {
 }
 # Without these, glibc maps and unmaps every large image, which costs more than tracking it.
 ALLOCATOR = {"MALLOC_MMAP_THRESHOLD_": str(32 * 2**20), "MALLOC_TRIM_THRESHOLD_": str(256 * 2**20)}
+# The source sends 4K frames, and the tracker `debug_image`. Together they fit in Docker's 64 MB of /dev/shm.
+SEGMENTS = {"source": 32 * 2**20, "tracker": 4 * 2**20, "selector": dds.DEFAULT_SEGMENT}
 
 
 class Graph(NamedTuple):
@@ -32,14 +35,17 @@ class Graph(NamedTuple):
     nodes: list[str]
     namespace: str
     params_file: Path
-    environment: dict[str, str]
+    environments: dict[str, dict[str, str]]  # what each node has besides ours
 
 
 def _nodes(config: Config) -> list[str]:
-    on_robot, on_station = config.side != "station", config.side != "robot"
+    if config.shared_verifier and config.verifier == "none":
+        raise InputError("shared_verifier is set, but verifier is none")
+    on_robot = config.side != "station"
+    on_station = config.side != "robot"
     wanted = {
         "tracker": on_robot,
-        "verifier": on_station and config.verifier != "none",
+        "verifier": on_station and config.verifier != "none" and not config.shared_verifier,
         "selector": on_robot and config.pacing != "none",
         "localizer": on_robot and (config.follow or config.localizer.range != "none"),
         "follower": on_robot and config.follow,
@@ -47,7 +53,7 @@ def _nodes(config: Config) -> list[str]:
         "source": on_robot and bool(config.source),
     }
     if not any(wanted.values()):
-        raise InputError("side is station and verifier is none, which leaves nothing to run")
+        raise InputError("side is station, which runs only a verifier, but verifier is none or shared_verifier is set")
     return [name for name, runs in wanted.items() if runs]
 
 
@@ -60,26 +66,48 @@ def _check_source(config: Config) -> None:
         check_target(parse_box(config.box), next(source.frames()).bounds)
 
 
-def namespace_of(text: str) -> str:
+def namespace_of(text: str, parent: str = "/") -> str:
+    """A namespace with no leading slash lies within `parent`."""
     name = text.strip("/ ")
     if name and not re.fullmatch(ROS_NAME, name):
         raise InputError(f"the namespace is {text!r}, but takes {ROS_NAME_FORM}")
-    return f"/{name}"
+    within = "" if name and text.strip().startswith("/") else parent.strip("/")
+    return "/" + "/".join(filter(None, (within, name)))
 
 
-def plan(arguments: Mapping[str, str], folder: Path) -> Graph:
-    """Check a launch's arguments, and write the parameters into `folder`, which lasts as long as the launch."""
+def _shared_memory(node: str, config: Config) -> int:
+    """The bytes that a node needs for what it sends through shared memory. One with no camera images has none."""
+    takes_depth = node == "localizer" and config.localizer.range == "depth"
+    return SEGMENTS.get(node, dds.DEFAULT_SEGMENT if takes_depth else 0)
+
+
+def _environment(node: str, config: Config, folder: Path) -> dict[str, str]:
+    environment = {name: value for name, value in ALLOCATOR.items() if name not in os.environ}
+    if base := dds.base_profile(over_link=config.side != "both"):
+        profile = folder / f"{node}.xml"
+        dds.write_profile(profile, base, _shared_memory(node, config))
+        environment[dds.profile_variable()] = str(profile)
+    return {**environment, RUN_FOLDER: str(folder)}
+
+
+def plan(arguments: Mapping[str, str], folder: Path, parent_namespace: str = "/") -> Graph:
+    """Check a launch's arguments, and write the nodes' files into `folder`, which lasts as long as the launch."""
     values = {canonical(name): value for name, value in arguments.items()}
-    namespace, params_file = namespace_of(values.pop("namespace", "")), values.pop("params_file", "")
-    config = make_config(values, params_file)
+    namespace = namespace_of(values.pop("namespace", ""), parent_namespace)
+    params_file = values.pop("params_file", "")
+    config = make_config(values, params_file, namespace)
     nodes = _nodes(config)
     if "source" in nodes:
         _check_source(config)
     resolved = folder / "parameters.yaml"
     # As JSON, which is YAML with all text quoted: ROS would read a bare `0` or `y` as a number or a truth value.
     resolved.write_text(json.dumps({"/**": {"ros__parameters": flatten(config)}}, ensure_ascii=False), encoding="utf-8")
-    environment = {name: value for name, value in ALLOCATOR.items() if name not in os.environ}
-    if not dds.is_configured():
-        profile = dds.shipped_profile() if config.side == "both" else dds.link_profile(folder)
-        environment[dds.profile_variable()] = str(profile)
-    return Graph(config, nodes, namespace, resolved, {**environment, RUN_FOLDER: str(folder)})
+    return Graph(config, nodes, namespace, resolved, {node: _environment(node, config, folder) for node in nodes})
+
+
+def ends_launch(node: str, exit_code: int, first_exit: bool) -> bool:
+    """Whether all our nodes stop when this one has exited. Otherwise it is started again.
+
+    Input is refused at the first start. If a later start fails, the cause is something else, and may pass.
+    """
+    return node == "source" or (exit_code == BAD_INPUT and first_exit)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 import os
 import re
 from pathlib import Path
@@ -10,6 +11,8 @@ from ptav_ros.errors import InputError
 from ptav_ros.loop.saved import load_target, save_target
 from ptav_ros.loop.tracking import TrackingSide
 from ptav_ros.ros.graph import RUN_FOLDER
+
+_log = logging.getLogger(__name__)
 
 
 def targets_folder() -> Path:
@@ -33,19 +36,25 @@ class StoredTargets:
 
     def resume(self) -> None:
         """Once there is a frame, search for the target that the last tracker had."""
-        if self._inherited and self._present and self._present.stat().st_size:
-            introduction = load_target(self._present)
-            self._side.search_for(introduction, introduction.target_id)
+        if self._inherited and self._present and self._present.is_file() and self._present.stat().st_size:
+            try:
+                introduction = load_target(self._present)
+                self._side.search_for(introduction, introduction.target_id)
+            except InputError as error:
+                _log.warning("The target from before the restart is gone: %s", error)
         self._inherited = False
 
     def keep(self, changed: bool = False) -> None:
         """Record the present target; an empty file says that it was cleared."""
         if self._present and (changed or self._side.target_id != self._kept_id):
             self._kept_id, self._inherited = self._side.target_id, False
-            if introduction := self._side.introduction:
-                save_target(self._present, introduction)
-            else:
+            try:
+                # Emptied first, which needs no space: if saving fails, a restart must not bring an older target back.
                 self._present.write_bytes(b"")
+                if introduction := self._side.introduction:
+                    save_target(self._present, introduction)
+            except (OSError, InputError) as error:
+                _log.warning("Tracking goes on, but a restarted tracker will not have this target: %s", error)
 
     def save(self, name: str) -> None:
         if not self._side.introduction:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import ctypes
+import logging
 import os
 import signal
 import subprocess
@@ -14,12 +14,11 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from ptav_ros.errors import InputError
-from ptav_ros.ros.graph import RESPAWN_DELAY, plan
-from ptav_ros.ros.process import BAD_INPUT
+from ptav_ros.ros.children import start_child
+from ptav_ros.ros.graph import RESPAWN_DELAY, ends_launch, plan
 
 STOP_TIMEOUT = 5.0
-_PR_SET_PDEATHSIG = 1
-_libc = ctypes.CDLL(None)
+_log = logging.getLogger(__name__)
 
 
 def require_ros() -> None:
@@ -37,6 +36,7 @@ class Supervisor:
         self.graph = plan(arguments, Path(self._folder.name))
         self.processes: dict[str, subprocess.Popen[bytes]] = {}
         self._died: dict[str, float] = {}
+        self._respawned: set[str] = set()
 
     def __enter__(self) -> Supervisor:
         for name in self.graph.nodes:
@@ -46,10 +46,8 @@ class Supervisor:
     def start(self, name: str) -> None:
         graph = self.graph
         arguments = ["--ros-args", "-r", f"__ns:={graph.namespace}", "--params-file", str(graph.params_file)]
-        self.processes[name] = subprocess.Popen(
-            [sys.executable, "-m", "ptav_ros.nodes", name, *arguments],
-            env={**os.environ, **graph.environment, "PYTHONSAFEPATH": "1"},
-            preexec_fn=lambda: _libc.prctl(_PR_SET_PDEATHSIG, signal.SIGTERM),
+        self.processes[name] = start_child(
+            ["ptav_ros.nodes", name, *arguments], signal.SIGTERM, graph.environments[name]
         )
 
     def poll(self) -> int | None:
@@ -58,19 +56,22 @@ class Supervisor:
             code = process.poll()
             if code is None:
                 continue
-            if name == "source" or code == BAD_INPUT:
+            if ends_launch(name, code, first_exit=name not in self._respawned):
                 return code if code >= 0 else 1
             if time.monotonic() - self._died.setdefault(name, time.monotonic()) >= RESPAWN_DELAY:
-                print(f"The {name} node exited with code {code}; starting it again", file=sys.stderr)
+                _log.warning("The %s node exited with code %d; starting it again", name, code)
+                self._respawned.add(name)
                 del self._died[name]
                 self.start(name)
         return None
 
     def __exit__(self, *_: object) -> None:
-        for process in self.processes.values():
+        # The follower first, to stop the robot. Then one at a time: the Fast DDS in the PyPI wheels can hang in a
+        # process that leaves while it hears of another leaving.
+        for name in sorted(self.processes, key=lambda name: name != "follower"):
+            process = self.processes[name]
             process.terminate()
             process.send_signal(signal.SIGCONT)
-        for process in self.processes.values():
             try:
                 process.wait(STOP_TIMEOUT)
             except subprocess.TimeoutExpired:

@@ -16,7 +16,7 @@ from ptav_ros.following.controller import Command
 from ptav_ros.loop.messages import Estimate, State
 from ptav_ros.ros import topics
 from ptav_ros.ros.conversions import estimate_of, image_message, nanoseconds, stamp_at
-from ptav_ros.ros.driver import FRAME_ID, Driver
+from ptav_ros.simulation.driver import FRAME_ID, Driver
 from ptav_ros.simulation.robot import TIMES, Simulation
 from ptav_ros.simulation.world import Camera, Shot
 

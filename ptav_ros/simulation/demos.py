@@ -12,9 +12,9 @@ from ptav_ros.evaluation.metrics import GOOD_ABOVE, MISSED_BELOW
 from ptav_ros.loop.messages import State
 from ptav_ros.media.drawing import VideoWriter, annotate
 from ptav_ros.ros.conversions import estimate_of
-from ptav_ros.ros.driver import private_nodes
 from ptav_ros.simulation import scene
 from ptav_ros.simulation.closed_loop import FPS, ClosedLoop
+from ptav_ros.simulation.driver import private_nodes
 
 
 def watch(arguments: dict[str, str], path: Path) -> dict[str, bool]:

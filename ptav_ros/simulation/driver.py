@@ -22,8 +22,8 @@ from ptav_ros.errors import InputError
 from ptav_ros.msg import TargetBox
 from ptav_ros.ros import topics
 from ptav_ros.ros.conversions import box_fields, image_message, nanoseconds, stamp_at
-from ptav_ros.ros.dds import use_loopback
 from ptav_ros.ros.supervisor import Supervisor
+from ptav_ros.simulation.isolation import isolate, refuse_absolute_topics
 from ptav_ros.srv import SetTarget
 
 FRAME_ID = "camera_optical_frame"
@@ -35,7 +35,8 @@ class Answer(NamedTuple):
 
 
 class Driver:
-    def __init__(self, namespace: str) -> None:
+    def __init__(self, namespace: str, image_topic: str = "image_raw") -> None:
+        self._image_topic = image_topic
         self._context = Context()
         self._context.init(args=[])
         self.node = Node("driver", namespace=namespace, context=self._context)
@@ -62,7 +63,7 @@ class Driver:
     def open_camera(self, kind: type = Image, qos: QoSProfile | int = 2) -> None:
         if self._images:
             self.node.destroy_publisher(self._images)
-        self._images = self.node.create_publisher(kind, "image_raw", qos)
+        self._images = self.node.create_publisher(kind, self._image_topic, qos)
 
     def show(self, image: Any, stamp: int | None = None) -> int:
         """Publish BGR pixels, or a ready message, and return its stamp."""
@@ -137,11 +138,15 @@ class Driver:
 
 @contextlib.contextmanager
 def private_nodes(arguments: Mapping[str, str]) -> Iterator[Driver]:
-    """The real nodes on loopback and in a namespace of their own, where no real robot can hear them."""
-    use_loopback()
+    """The real nodes in a domain and a namespace of their own, where no real robot can hear them."""
+    isolate()
     arguments = {"namespace": f"ptav_{os.urandom(4).hex()}", **arguments}
     supervisor = Supervisor(arguments)
+    refuse_absolute_topics(supervisor.graph.config)
     # The driver leaves last: the Fast DDS in the PyPI wheels can hang if it leaves while another node comes or goes.
-    with contextlib.closing(Driver(supervisor.graph.namespace)) as driver, supervisor:
+    with (
+        contextlib.closing(Driver(supervisor.graph.namespace, supervisor.graph.config.image_topic)) as driver,
+        supervisor,
+    ):
         driver.supervisor = supervisor
         yield driver
