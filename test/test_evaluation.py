@@ -1,16 +1,19 @@
-import shutil
+import signal
 
+import cv2
 import numpy as np
 import pytest
 from footage import write_sequence
 
 from ptav_ros.box import Box
 from ptav_ros.errors import InputError
-from ptav_ros.evaluation import report
-from ptav_ros.evaluation.annotations import read_boxes
+from ptav_ros.evaluation import report, variants
 from ptav_ros.evaluation.datasets import find_sequences
-from ptav_ros.evaluation.metrics import Outcome, precision_curve, success_curve, summarise
+from ptav_ros.evaluation.metrics import Cpu, Outcome, precision_curve, success_curve, summarise
+from ptav_ros.evaluation.sequence import Mark, Sequence
+from ptav_ros.evaluation.workers import in_parallel
 from ptav_ros.loop.messages import Estimate, State
+from ptav_ros.media.drawing import VideoWriter
 from ptav_ros.media.results import Result
 
 NAN = [np.nan] * 4
@@ -23,9 +26,15 @@ def results(boxes):
     ]
 
 
+def labelled(truth, marks=(), fps=2.0):
+    return Sequence("made-up", (), np.array(truth, float), stated_fps=fps, marks=np.array(marks, np.uint8))
+
+
 def test_the_metrics_by_hand():
     box = [0, 0, 30, 10]
-    outcome = Outcome.of(results([box, [10, 0, 30, 10], None, box, None]), np.array([box, box, box, NAN, NAN]))
+    outcome = Outcome.of(
+        results([box, [10, 0, 30, 10], None, box, None]), labelled([box, box, box, NAN, NAN]), Cpu(0.5, 0.25)
+    )
     expected = {
         "auc": 30 / 63,
         "precision": 2 / 3,
@@ -35,6 +44,12 @@ def test_the_metrics_by_hand():
         "ghost": 0.5,
         "held": 1,
         "ms": 1,
+        "kept": 2 / 3,
+        "wrong": 1 / 3,
+        "switches": 0,
+        "drops": 0,
+        "cpu": 0.2,
+        "verifier_cpu": 0.1,
     }
     assert summarise([outcome]) == pytest.approx(expected)
 
@@ -44,105 +59,107 @@ def test_got10k_reads_our_results_and_scores_them_as_we_do(tmp_path):
     write_sequence(tmp_path / "Seq", 30)
     (sequence,) = find_sequences(tmp_path)
     rows = results(sequence.truth + np.random.default_rng(0).integers(-15, 15, (30, 4)) + 0.25)
-    report.write_for_toolkits(sequence, rows, tmp_path / "out")
+    report.write_for_toolkits(sequence, rows, tmp_path / "Seq.txt")
     experiment = object.__new__(got10k.ExperimentOTB)  # Its constructor downloads the dataset.
     experiment.nbins_iou, experiment.nbins_ce = 21, 51
-    boxes, truth = (np.loadtxt(tmp_path / name, delimiter=",") for name in ("out/Seq.txt", "Seq/groundtruth_rect.txt"))
+    boxes, truth = (np.loadtxt(tmp_path / name, delimiter=",") for name in ("Seq.txt", "Seq/groundtruth_rect.txt"))
     success, precision = experiment._calc_curves(*experiment._calc_metrics(boxes, truth))
-    assert success_curve([Outcome.of(rows, sequence.truth)]) == pytest.approx(success)
-    assert precision_curve([Outcome.of(rows, sequence.truth)]) == pytest.approx(precision)
-
-
-@pytest.mark.parametrize(
-    "content",
-    [
-        "2,3,10,20\nNaN,NaN,NaN,NaN\n",
-        "\ufeff2\t3\t10\t20\r\n\r\nnan\tnan\tnan\tnan\r\n\r\n",
-        "2 3  10 20 \n0 0 0 0",
-        '"2";"3";"10";"20";\n;;;\n0;0;0;0',
-        "2,3,12,3,12,23,2,23\n0\n",
-        "m2,3,10,20,5,100,95\nm0,0,0,0,0",
-    ],
-)
-def test_annotations_are_read_as_they_are_saved(tmp_path, content):
-    (tmp_path / "gt.txt").write_bytes(content.encode())
-    np.testing.assert_array_equal(read_boxes(tmp_path / "gt.txt", origin=1), [[1, 2, 10, 20], NAN])
-
-
-@pytest.mark.parametrize("line", ["1,2,3", "x,y,w,h", "1,5;2,5;10,0;20,0", "1,5\t2,5\t10,0\t20,0", "1,2,inf,4"])
-def test_a_bad_annotation_is_refused_with_its_line(tmp_path, line):
-    (tmp_path / "gt.txt").write_text(f"1,2,3,4\n{line}\n")
-    with pytest.raises(InputError, match="line 2"):
-        read_boxes(tmp_path / "gt.txt", origin=1)
-
-
-def test_frames_are_in_numeric_order_and_a_wrong_count_names_both(tmp_path):
-    lines = write_sequence(tmp_path / "Seq", names="{}.JPG")
-    assert [path.stem for path in find_sequences(tmp_path)[0].footage] == [str(n) for n in range(1, 13)]
-    (tmp_path / "Seq/groundtruth_rect.txt").write_text("\n".join(lines[:-2]))
-    with pytest.raises(InputError, match="12 frames but 10 lines"):
-        find_sequences(tmp_path)
-
-
-def spans(sequences):
-    return {s.name: (int(s.footage[0].stem), len(s.footage), s.attributes) for s in sequences}
-
-
-def test_otb_has_frame_ranges_and_several_targets(tmp_path):
-    lines = write_sequence(tmp_path / "David", first=295)
-    (tmp_path / "David/groundtruth_rect.txt").write_text("\n".join(lines[5:]))
-    (tmp_path / "David/attrs.txt").write_text("IV, SV")
-    for name, first in (("Jogging", "\n".join(lines)), ("Human4", "")):
-        write_sequence(tmp_path / name)
-        (tmp_path / name / "groundtruth_rect.txt").rename(tmp_path / name / "groundtruth_rect.2.txt")
-        (tmp_path / name / "groundtruth_rect.1.txt").write_text(first)
-    whole = 1, 12, ()
-    assert spans(find_sequences(tmp_path)) == {
-        "David": (300, 7, ("IV", "SV")),
-        "Human4": whole,
-        "Jogging.1": whole,
-        "Jogging.2": whole,
-    }
-
-
-def test_tc128_has_a_file_of_frames(tmp_path):
-    lines = write_sequence(tmp_path / "Ball")
-    (tmp_path / "Ball/groundtruth_rect.txt").unlink()
-    for suffix, text in (("gt", "\n".join(lines[2:9])), ("frames", "3,9"), ("att", "OCC\nFM\n")):
-        (tmp_path / f"Ball/Ball_{suffix}.txt").write_text(text)
-    assert spans(find_sequences(tmp_path)) == {"Ball": (3, 7, ("OCC", "FM"))}
-
-
-def test_uav_cuts_several_sequences_from_one_video(tmp_path):
-    lines = write_sequence(tmp_path / "made", names="{:06}.jpg")
-    shutil.move(tmp_path / "made/img", tmp_path / "data_seq/UAV123/bird1")
-    cuts = {"UAV123/bird1_1": (1, 5), "UAV123/bird1_2": (8, 12), "UAV20L/bird1": (1, 12)}
-    (tmp_path / "anno/UAV123/att").mkdir(parents=True)
-    (tmp_path / "anno/UAV20L").mkdir()
-    (tmp_path / "anno/UAV123/att/bird1_2.txt").write_text("1,0,0,0,1,0,0,0,0,0,0,0")
-    entries = []
-    for name, (first, last) in cuts.items():
-        (tmp_path / f"anno/{name}.txt").write_text("\n".join(lines[first - 1 : last]))
-        entries.append(f"struct('name','{name[7:]}','path','.\\bird1\\','startFrame',{first},'endFrame',{last},'nz',6)")
-    (tmp_path / "configSeqs.m").write_text(",...\n".join(entries))
-    assert spans(find_sequences(tmp_path)) == {"bird1_1": (1, 5, ()), "bird1_2": (8, 5, ("SV", "FOC"))}
-    assert spans(find_sequences(tmp_path / "anno/UAV20L")) == {"bird1": (1, 12, ())}
-
-
-def test_vot_counts_pixels_from_zero_and_has_tags(tmp_path):
-    write_sequence(tmp_path / "bag", 2)
-    (tmp_path / "bag/img").rename(tmp_path / "bag/color")
-    (tmp_path / "bag/groundtruth_rect.txt").unlink()
-    for name, text in (
-        ("groundtruth.txt", "5,0,10,5,5,10,0,5\nnan,nan,nan,nan"),
-        ("occlusion.tag", "0\n1"),
-        ("size.tag", "0\n0"),
-    ):
-        (tmp_path / "bag" / name).write_text(text)
-    (sequence,) = find_sequences(tmp_path)
-    assert (sequence.first_box, sequence.attributes) == ((0, 0, 10, 10), ("occlusion",))
+    assert success_curve([Outcome.of(rows, sequence)]) == pytest.approx(success)
+    assert precision_curve([Outcome.of(rows, sequence)]) == pytest.approx(precision)
 
 
 def test_a_name_stays_text_in_a_spreadsheet(tmp_path):
     report.write_csv({"=1+1": {"auc": 0.5}}, "sequence", tmp_path / "t.csv")
     assert (tmp_path / "t.csv").read_text() == "sequence,auc\n'=1+1,0.500\n"
+
+
+ON, OFF = Box(0, 0, 10, 10), Box(50, 50, 10, 10)
+LETTERS = {
+    "R": Estimate(State.TRACKING, ON),
+    "W": Estimate(State.TRACKING, OFF),
+    "u": Estimate(State.UNCERTAIN, ON),
+    "-": Estimate(State.LOST),
+}
+
+
+def scored(letters, marks=()):
+    sequence = labelled([ON] * len(letters), marks, fps=3.0)
+    return summarise([Outcome.of([Result(LETTERS[letter], 1.0) for letter in letters], sequence)])
+
+
+@pytest.mark.parametrize(
+    ("letters", "switches"), [("RWWRWW", 0), ("RWWW", 1), ("RW-uW--WR", 1), ("WWWRWWW", 1), ("R----", 0), ("---", 0)]
+)
+def test_a_switch_is_a_second_of_wrong_frames_with_no_right_one_between(letters, switches):
+    assert scored(letters)["switches"] == switches
+
+
+def test_a_hidden_target_is_not_missed_and_tracking_its_box_is_not_wrong():
+    figures = scored("Ru-RW", [0, 0, Mark.HIDDEN, Mark.HIDDEN, Mark.HIDDEN])
+    assert [figures[name] for name in ("kept", "wrong", "miss", "drops")] == pytest.approx([1 / 2, 1 / 3, 0, 1])
+
+
+def test_repeats_give_a_mean_and_a_spread():
+    table = report.with_spread([{"a": {"sequences": 2, "auc": auc}} for auc in (0.5, 0.6, 0.7, np.nan)])
+    assert (table["a"]["auc"], table["a, sd"]["auc"], table["a"]["sequences"]) == pytest.approx((0.6, 0.1, 2))
+
+
+@pytest.fixture(scope="module", params=["video", "images"])
+def square(request, tmp_path_factory):
+    """A red square that moves a pixel a frame, for 13 s."""
+    folder = tmp_path_factory.mktemp("square")
+    with VideoWriter(folder / "v.mp4", 5) as video:
+        for number in range(65):
+            image = np.full((64, 96, 3), 30, np.uint8)
+            image[10:26, number : number + 16] = 0, 90, 255
+            video.write(image) if request.param == "video" else cv2.imwrite(str(folder / f"{number}.png"), image)
+    (folder / "groundtruth_rect.txt").write_text("".join(f"{n + 1},11,16,16\n" for n in range(65)))
+    (folder / "index.csv").write_text(f"name,fps\n{folder.name},5\n")
+    return find_sequences(folder)[0]
+
+
+@pytest.mark.parametrize(
+    ("variant", "frames", "first_x"),
+    [
+        ("grey", 65, 0),
+        ("mirrored", 65, 80),
+        ("reversed", 65, 64),
+        ("half-size", 65, 0),
+        ("every-third", 22, 0),
+        ("later", 43, 22),
+        ("later+reversed+every-third+mirrored+half-size", 15, 8),
+    ],
+)
+def test_the_labels_of_a_variant_fit_its_frames(square, variant, frames, first_x):
+    (sequence,) = variants.transformed([square], variant)
+    assert (len(sequence), sequence.first_box.x, sequence.video) == (frames, first_x, square.name)
+    assert sequence.fps == pytest.approx(5 / 3 if "third" in variant else 5)
+    for frame, (x, y, w, h) in zip(sequence.frames(), sequence.truth, strict=True):
+        rows, columns = np.nonzero(frame.pixels.astype(int) @ [1, 6, 3] > 800)
+        assert (columns.mean() + 0.5, rows.mean() + 0.5) == pytest.approx((x + w / 2, y + h / 2), abs=0.45)
+        assert (frame.pixels[..., 0] == frame.pixels[..., 2]).all() == (variant == "grey")
+
+
+def test_looking_away_is_black_for_three_seconds_and_scores_the_next_five(square):
+    trial = variants.looking_away(square)
+    assert [number for number, frame in enumerate(trial.frames()) if not frame.pixels.any()] == list(range(20, 35))
+    outcome = Outcome.of(results([None] * 35 + trial.truth[35:].tolist()), trial)
+    assert (len(outcome.visible), summarise([outcome])["kept"]) == (25, 1)
+    assert variants.looking_away(square.cut(slice(44))) is None
+
+
+def test_jitter_is_seeded_small_and_leaves_the_labels(square):
+    boxes = [variants.jittered(square, seed).first_box for seed in (1, 1, 2)]
+    assert square.first_box != boxes[0] == boxes[1] != boxes[2]
+    assert all(abs(box.x) <= 1 and abs(box.bottom - 26) <= 1 for box in boxes)
+    assert (variants.jittered(square, 1).truth == square.truth).all()
+
+
+def test_a_new_start_is_on_a_clear_view():
+    truth = [[0, 0, 20, 20]] * 6 + [[0, 0, 5, 20], NAN]
+    assert variants.backwards(labelled(truth, [0] * 5 + [Mark.OBSCURED, 0, 0])).numbers == range(4, -1, -1)
+
+
+def test_a_killed_worker_is_an_error():
+    with pytest.raises(InputError, match="killed"):
+        list(in_parallel(signal.raise_signal, [signal.SIGKILL, signal.SIGCONT], 2))

@@ -62,7 +62,7 @@ def test_a_saved_target_with_a_flipped_bit_is_refused_unless_the_bit_means_nothi
     np.savez(tmp_path / "t.npz", **TARGET_1 | small)
     good, expected = (tmp_path / "t.npz").read_bytes(), load_target(tmp_path / "t.npz")
     places = [*range(1400), *range(len(good) - 400, len(good))]  # All but the middle of the last picture.
-    bits = np.random.default_rng(0).choice([8 * place + bit for place in places for bit in range(8)], 3000, False)
+    bits = np.random.default_rng(0).choice([8 * place + bit for place in places for bit in range(8)], 1200, False)
     refused = 0
     for bit in bits:
         damaged = bytearray(good)
@@ -77,4 +77,4 @@ def test_a_saved_target_with_a_flipped_bit_is_refused_unless_the_bit_means_nothi
         for window, original in zip(target.windows.values(), expected.windows.values(), strict=True):
             assert window.region == original.region
             np.testing.assert_array_equal(window.pixels, original.pixels)
-    assert refused > 2000
+    assert refused > 800

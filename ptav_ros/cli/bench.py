@@ -36,6 +36,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--weights", type=Path, required=True, metavar="FOLDER", help="VitTrack's and NanoTrack v2's ONNX files."
     )
     peers.add_argument("--out", type=Path, default=Path("results/peers"), metavar="FOLDER")
+    peers.add_argument("--peers", type=options.names, metavar="NAME,…", help="Of csrt, kcf, vit, nano; by default all.")
+    peers.add_argument("--variant", default="plain", metavar="NAME", help="One of `ptav eval`'s --variants.")
+    options.add_repeats(peers)
+    options.add_delay(peers)
     add("live", "play annotated sequences through the real nodes at camera pace")
     add("link", "the same, with the verifier across a slow, lossy link between two network namespaces")
     soak = add("soak", "watch the nodes' memory and speed over a long run")
@@ -77,26 +81,35 @@ def _speed(arguments: argparse.Namespace) -> None:
 
 
 def _peers(arguments: argparse.Namespace) -> None:
-    from ptav_ros.evaluation import peers, plots, report
+    from ptav_ros.evaluation import peers, plots, report, variants
     from ptav_ros.evaluation.datasets import find_sequences
     from ptav_ros.evaluation.metrics import summarise
     from ptav_ros.evaluation.runner import Trial
+    from ptav_ros.media.outputs import writing
     from ptav_ros.settings import make_config
 
-    sequences = find_sequences(arguments.dataset, arguments.only)
-    trials = [Trial(options.config_of(arguments)), Trial(make_config({"tracker": "kcf", "verifier": "none"}))]
-    arguments.out.mkdir(parents=True, exist_ok=True)
-    runs = peers.compare(list(dict.fromkeys(trials)), sequences, arguments.weights)
-    table = {name: summarise(outcomes) for name, outcomes in runs.items()}
-    each = {
-        s.name: {name: summarise([outcomes[i]])["auc"] for name, outcomes in runs.items()}
-        for i, s in enumerate(sequences)
-    }
-    report.write_csv(table, "tracker", arguments.out / "by_tracker.csv")
-    report.write_csv(each, "sequence", arguments.out / "auc_by_sequence.csv")
-    plots.plot_curves(runs, arguments.out)
-    plots.plot_tradeoff(table, arguments.out / "accuracy_speed.png")
-    _show(table, "tracker", f"Tables and plots are in {arguments.out}")
+    sequences = variants.transformed(find_sequences(arguments.dataset, arguments.only), arguments.variant)
+    if not sequences:
+        raise InputError(f"no sequence is long enough for {arguments.variant}")
+    others = peers.opencv_trackers(arguments.weights, arguments.peers)
+    trials = [Trial(options.config_of(arguments), options.delay_of(arguments))]
+    if "KCF" in others and trials[0].name != "kcf":
+        trials.append(Trial(make_config({"tracker": "kcf", "verifier": "none"})))
+    by_tracker, by_sequence, tradeoff, *curves = (
+        arguments.out / name for name in ("by_tracker.csv", "auc_by_sequence.csv", "accuracy_speed.png", *plots.CURVES)
+    )
+    with writing(by_tracker, by_sequence, tradeoff, *curves):
+        repeats = [peers.compare(trials, each, others) for each in variants.repeated(sequences, arguments.repeats)]
+        summaries: list[Table] = [{name: summarise(group) for name, group in runs.items()} for runs in repeats]
+        aucs: list[Table] = [
+            {s.name: {name: summarise([runs[name][i]])["auc"] for name in runs} for i, s in enumerate(sequences)}
+            for runs in repeats
+        ]
+        report.write_csv(report.with_spread(summaries), "tracker", by_tracker)
+        report.write_csv(report.over_repeats(aucs), "sequence", by_sequence)
+        plots.plot_curves({name: [o for runs in repeats for o in runs[name]] for name in repeats[0]}, arguments.out)
+        plots.plot_tradeoff(report.over_repeats(summaries), tradeoff)
+    _show(report.with_spread(summaries), "tracker", f"Tables and plots are in {arguments.out}")
 
 
 def _live(arguments: argparse.Namespace) -> None:

@@ -23,6 +23,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         default=min(8, len(os.sched_getaffinity(0))),
         help="Sequences to run at once; by default %(default)s. Use 1 when the times matter.",
     )
+    parser.add_argument(
+        "--variants",
+        type=options.names,
+        default=["plain"],
+        metavar="NAME,…",
+        help="How to play the footage: plain (the default), looking-away, grey, mirrored, reversed, half-size, "
+        "every-third, later, or all of them. A + combines two: grey+looking-away.",
+    )
+    options.add_repeats(parser)
     options.add_config(parser)
     options.add_timing(parser)
 
@@ -30,20 +39,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> None:
     from ptav_ros.evaluation import report
     from ptav_ros.evaluation.datasets import find_sequences
-    from ptav_ros.evaluation.metrics import Outcome
-    from ptav_ros.evaluation.plots import plot_curves
-    from ptav_ros.evaluation.runner import Trial, evaluate
+    from ptav_ros.evaluation.runner import Trial
+    from ptav_ros.evaluation.study import Study
 
-    sequences = find_sequences(arguments.dataset, arguments.only)
-    trial = Trial(options.config_of(arguments), arguments.verifier_delay / 1000, arguments.revised)
+    study = Study(find_sequences(arguments.dataset, arguments.only), arguments.variants, arguments.repeats)
+    trial = Trial(options.config_of(arguments), options.delay_of(arguments), arguments.revised)
     folder = arguments.out or Path("results", f"{arguments.dataset.resolve().name}-{trial.name}-{trial.digest}")
-    results = evaluate(trial, sequences, folder, arguments.jobs)
-    outcomes = {sequence: Outcome.of(rows, sequence.truth) for sequence, rows in results.items()}
-    for sequence, rows in results.items():
-        report.write_for_toolkits(sequence, rows, folder / "toolkit")
-    plot_curves({trial.name: list(outcomes.values())}, folder)
-    for heading, table in (("attribute", report.by_attribute(outcomes)), ("sequence", report.by_sequence(outcomes))):
-        if table:
-            report.write_csv(table, heading, folder / f"by_{heading}.csv")
-            print(report.markdown(table, heading), end="\n\n")
+    for heading, table in study.run(trial, folder, arguments.jobs).items():
+        print(report.markdown(table, heading), end="\n\n")
     print(f"Results and plots are in {folder}")

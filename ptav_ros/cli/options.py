@@ -5,9 +5,13 @@ from __future__ import annotations
 import argparse
 from collections.abc import Callable
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from ptav_ros.config import Config
 from ptav_ros.settings import SETTINGS, make_config, split_assignments
+
+if TYPE_CHECKING:
+    from ptav_ros.loop.offline import Delay
 
 NAMED = ("tracker", "verifier", "pacing", "device", "fps", "nano_weights")
 
@@ -21,6 +25,10 @@ def bounded(kind: type, low: float, high: float) -> Callable[[str], float]:
     return number
 
 
+def names(text: str) -> list[str]:
+    return text.replace(",", " ").split()
+
+
 def add_config(parser: argparse.ArgumentParser, named: tuple[str, ...] = NAMED) -> None:
     for name in named:
         parser.add_argument(f"--{name.replace('_', '-')}", help=SETTINGS[name].help)
@@ -28,13 +36,40 @@ def add_config(parser: argparse.ArgumentParser, named: tuple[str, ...] = NAMED) 
     parser.add_argument("--set", action="append", default=[], metavar="NAME=VALUE", help="Any other parameter.")
 
 
+def _delay_text(text: str) -> str:
+    text = text.strip().lower().replace("×", "x")
+    try:
+        bounded(float, 0, 1000 if text.endswith("x") else 60_000)(text.removesuffix("x"))
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"{text} is neither milliseconds, such as 100, nor a factor: 1x") from None
+    return text
+
+
 def add_delay(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--verifier-delay",
-        type=bounded(float, 0, 60_000),
-        default=100.0,
-        metavar="MS",
-        help="Stream time from a request to its reply; by default 100. 0 verifies before each box is written.",
+        type=_delay_text,
+        default="100",
+        metavar="MS|Nx",
+        help="Stream time from a request to its reply; by default 100. 0 verifies before each box is written. "
+        "1x makes each reply as late as its measured CPU time, and 3x three times that.",
+    )
+
+
+def delay_of(arguments: argparse.Namespace) -> Delay:
+    from ptav_ros.loop.offline import Delay
+
+    text = arguments.verifier_delay
+    return Delay(times_cpu=float(text[:-1])) if text.endswith("x") else Delay(seconds=float(text) / 1000)
+
+
+def add_repeats(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--repeats",
+        type=bounded(int, 1, 1000),
+        default=0,
+        metavar="N",
+        help="Run N times with the first box moved by up to a pixel, and give the mean and standard deviation.",
     )
 
 
@@ -45,9 +80,7 @@ def add_timing(parser: argparse.ArgumentParser) -> None:
 
 def add_dataset(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("dataset", type=Path, help="A folder of annotated sequences, or one sequence's folder.")
-    parser.add_argument(
-        "--only", type=lambda text: text.replace(",", " ").split(), metavar="NAME,…", help="Just these."
-    )
+    parser.add_argument("--only", type=names, metavar="NAME,…", help="Just these sequences, or those of these videos.")
 
 
 def config_of(arguments: argparse.Namespace) -> Config:

@@ -40,7 +40,7 @@ def run(arguments: argparse.Namespace) -> None:
     frames = source.frames()
     first = next(frames)
     check_target(box, first.bounds)
-    delay = arguments.verifier_delay / 1000
+    delay = options.delay_of(arguments)
     rows = Pipeline(config).run(itertools.chain([first], frames), box, source.fps, delay, arguments.revised)
     states: Counter[str] = Counter()
 

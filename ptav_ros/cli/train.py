@@ -56,7 +56,8 @@ def run(arguments: argparse.Namespace) -> None:
         backbone.attention = Attention(backbone.channels)
     backbone.to(runtime.device).eval()
     examples = {
-        sequence: training.cut_examples(sequence.frames(), sequence.truth, backbone.side) for sequence in sequences
+        sequence: training.cut_examples(sequence.frames(), sequence.visible_truth, backbone.side)
+        for sequence in sequences
     }
     checks, table = [examples[sequence] for sequence in left_out], {}
     if all(len(check) < 2 for check in checks):

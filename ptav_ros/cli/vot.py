@@ -16,4 +16,4 @@ def run(arguments: argparse.Namespace) -> None:
     from ptav_ros.evaluation.trax import serve
     from ptav_ros.pipeline import Pipeline
 
-    serve(Pipeline(options.config_of(arguments)), arguments.verifier_delay / 1000)
+    serve(Pipeline(options.config_of(arguments)), options.delay_of(arguments))

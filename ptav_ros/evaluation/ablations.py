@@ -6,10 +6,11 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ptav_ros.evaluation.datasets import Sequence
-from ptav_ros.evaluation.metrics import Outcome, summarise
+from ptav_ros.evaluation.metrics import summarise
 from ptav_ros.evaluation.report import Table
 from ptav_ros.evaluation.runner import Trial, evaluate
+from ptav_ros.evaluation.sequence import Sequence
+from ptav_ros.loop.offline import Delay
 from ptav_ros.settings import make_config
 
 BASES = ("staple", "kcf", "dsst", "fdsst", "struck", "ct")
@@ -71,7 +72,7 @@ def run_ablations(groups: list[str], sequences: list[Sequence], folder: Path, jo
     for group in groups:
         table = {}
         for label, variant in GROUPS[group].items():
-            trial = Trial(make_config(variant.settings), variant.delay, variant.revised)
-            results = evaluate(trial, sequences, folder / f"{trial.name}-{trial.digest}", jobs)
-            table[label] = summarise([Outcome.of(rows, sequence.truth) for sequence, rows in results.items()])
+            trial = Trial(make_config(variant.settings), Delay(variant.delay), variant.revised)
+            outcomes = evaluate(trial, sequences, folder / f"{trial.name}-{trial.digest}", jobs)
+            table[label] = summarise(outcomes.values())
         yield group, table

@@ -1,59 +1,31 @@
-"""Annotated sequences, in the layouts in which OTB, TC128, UAV123 and VOT are distributed."""
+"""Annotated sequences, in the layouts in which OTB, TC128, UAV123, VOT, LaSOT, GOT-10k and MOTChallenge come."""
 
 from __future__ import annotations
 
-import csv
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from collections import Counter
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import cache
 from pathlib import Path
 
 import numpy as np
 
-from ptav_ros.box import Box
 from ptav_ros.errors import InputError
-from ptav_ros.evaluation.annotations import read_boxes, read_text
-from ptav_ros.frame import Frame
-from ptav_ros.media.sources import IMAGE_SUFFIXES, Source, files_in, image_source, natural_key, open_source
+from ptav_ros.evaluation.annotations import read_boxes, read_table, read_text
+from ptav_ros.evaluation.mot import MotVideo, is_mot
+from ptav_ros.evaluation.sequence import Mark, Sequence
+from ptav_ros.media.sources import IMAGE_SUFFIXES, files_in, natural_key
 from ptav_ros.settings import SETTINGS
 
 # The OTB sequences whose folders hold more images than were annotated, with the first annotated image.
 OTB_FIRST_FRAMES = {"David": 300, "Diving": 1, "Football1": 1, "Freeman3": 1, "Freeman4": 1}
+GOT10K_FPS = 10.0
 UAV_ATTRIBUTES = ("SV", "ARC", "LR", "FM", "FOC", "POC", "OV", "BC", "IV", "VC", "CM", "SOB")
 
 
-@dataclass(frozen=True, eq=False)
-class Sequence:
-    name: str
-    footage: Path | tuple[Path, ...]
-    truth: np.ndarray  # frames x 4, from 0, NaN where the target is absent
-    origin: int = 1  # the dataset's number for the first pixel
-    fps: float = 0.0  # 0 for the footage's own
-    attributes: tuple[str, ...] = ()
-
-    @property
-    def first_box(self) -> Box:
-        return Box(*self.truth[0].tolist())
-
-    def source(self) -> Source:
-        source = open_source(self.footage) if isinstance(self.footage, Path) else image_source(self.footage)
-        return source._replace(fps=self.fps or source.fps)
-
-    def frames(self) -> Iterator[Frame]:
-        """Counted as they are read, since a video's header can be wrong."""
-        count = 0
-        for count, frame in enumerate(self.source().frames(), 1):
-            if count <= len(self.truth):
-                yield frame
-        self.check_count(count)
-
-    def check_count(self, frames: int) -> None:
-        if frames != len(self.truth):
-            raise InputError(f"{self.name} has {frames} frames but {len(self.truth)} lines of ground truth")
-
-
 def find_sequences(root: Path, names: list[str] | None = None) -> list[Sequence]:
-    """The sequences of a dataset's folder, or the one whose folder `root` is; all of them, or those in `names`."""
+    """The sequences in or under `root`: all of them, or those whose name or video is in `names`."""
     root = root.expanduser().resolve()
     if not root.is_dir():
         raise InputError(f"{root} is not a folder")
@@ -61,26 +33,47 @@ def find_sequences(root: Path, names: list[str] | None = None) -> list[Sequence]
         found = [s for folder in _folders(root / "anno") if folder.name != "UAV20L" for s in _uav(root, folder)]
     elif root.parent.name == "anno" and (root.parents[1] / "data_seq").is_dir():
         found = list(_uav(root.parents[1], root))
+    elif targets := _targets_for(root):
+        found = targets
     else:
-        parent = root / "sequences" if (root / "sequences").is_dir() else root
-        found = list(_in_folder(root)) or [s for folder in _folders(parent) for s in _in_folder(folder)]
+        found = _below(root, depth=2)
     if not found:
         raise InputError(f"{root} holds no sequences: each needs a folder with its frames and groundtruth_rect.txt")
-    if unknown := set(names or ()) - {s.name for s in found}:
+    if unknown := set(names or ()) - {s.name for s in found} - {s.video for s in found}:
         raise InputError(
             f"no sequence is named {', '.join(sorted(unknown))}. There are: {', '.join(s.name for s in found)}"
         )
-    found = _with_index([s for s in found if not names or s.name in names], root)
+    if twice := [name for name, count in Counter(s.name for s in found).items() if count > 1]:
+        raise InputError(f"{root} holds several sequences named {twice[0]}: name one of the folders in it")
+    found = _with_index([s for s in found if not names or s.name in names or s.video in names], root)
     for sequence in found:
         if not len(sequence.truth) or np.isnan(sequence.truth[0]).any():
             raise InputError(f"{sequence.name} has no box on its first frame")
-        if isinstance(sequence.footage, tuple):
+        if isinstance(sequence.footage, tuple) and sequence.numbers is None:
             sequence.check_count(len(sequence.footage))
     return found
 
 
 def _folders(parent: Path) -> list[Path]:
     return sorted((path for path in parent.glob("*") if path.is_dir()), key=natural_key)
+
+
+def _below(folder: Path, depth: int) -> list[Sequence]:
+    """LaSOT has a folder for each class, and VOT's workspace and MOTChallenge one above their sequences."""
+    found = list(_in_folder(folder))
+    return found if found or not depth else [s for inner in _folders(folder) for s in _below(inner, depth - 1)]
+
+
+def _video_of(name: str) -> str:
+    """OTB and UAV123 number the targets or the parts of one video: Jogging-1, group2_3."""
+    return re.sub(r"[-_.]\d$", "", name)
+
+
+def _rate(text: str, where: object) -> float:
+    try:
+        return float(SETTINGS["fps"].parse(text or 0))
+    except InputError as error:
+        raise InputError(f"{where}: {error}") from None
 
 
 def _footage(folder: Path, first: int | None = None, count: int = 0) -> Path | tuple[Path, ...]:
@@ -104,7 +97,7 @@ def _in_folder(folder: Path) -> Iterator[Sequence]:
         truth = read_boxes(path, origin=1)
         name = folder.name + (path.stem.removeprefix("groundtruth_rect") if len(targets) > 1 else "")
         footage = _footage(folder, OTB_FIRST_FRAMES.get(folder.name), len(truth))
-        yield Sequence(name, footage, truth, attributes=_words(folder / "attrs.txt"))
+        yield Sequence(name, footage, truth, attributes=_words(folder / "attrs.txt"), video=_video_of(name))
     if targets:
         return
     for path in folder.glob("*_gt.txt"):  # TC128
@@ -114,9 +107,52 @@ def _in_folder(folder: Path) -> Iterator[Sequence]:
             folder.name, _footage(folder, first, len(truth)), truth, attributes=_words(folder / f"{stem}_att.txt")
         )
         return
-    if (path := folder / "groundtruth.txt").is_file():  # VOT
-        tags = tuple(tag.stem for tag in files_in(folder, (".tag", ".label")) if "1" in _words(tag))
-        yield Sequence(folder.name, _footage(folder), read_boxes(path, origin=0), origin=0, attributes=tags)
+    if is_mot(folder):
+        yield from MotVideo(folder).everyone()
+    elif (folder / "full_occlusion.txt").is_file():
+        yield _lasot(folder)
+    elif (folder / "absence.label").is_file():
+        yield _got10k(folder)
+    elif (folder / "groundtruth.txt").is_file():
+        yield _vot(folder)
+
+
+def _labels(path: Path, count: int) -> np.ndarray:
+    """A whole number a frame."""
+    words = _words(path)
+    if len(words) != count or not all(word.isdecimal() for word in words):
+        raise InputError(f"{path} needs a whole number for each of {count} frames, and has {len(words)} entries")
+    return np.array([int(word) for word in words])
+
+
+def _property(path: Path, pattern: str) -> str:
+    match = re.search(pattern, read_text(path), re.MULTILINE | re.IGNORECASE) if path.is_file() else None
+    return match[1] if match else ""
+
+
+def _lasot(folder: Path) -> Sequence:
+    truth = read_boxes(folder / "groundtruth.txt", origin=1)
+    truth[_labels(folder / "out_of_view.txt", len(truth)) > 0] = np.nan
+    hidden = _labels(folder / "full_occlusion.txt", len(truth)) > 0
+    return Sequence(folder.name, _footage(folder), truth, marks=np.where(hidden, Mark.HIDDEN, 0).astype(np.uint8))
+
+
+def _got10k(folder: Path) -> Sequence:
+    """`cover` grades the visible share from 0 to 8. The toolkit scores the frames above 0."""
+    truth = read_boxes(folder / "groundtruth.txt", origin=0)
+    truth[_labels(folder / "absence.label", len(truth)) > 0] = np.nan
+    cover = _labels(folder / "cover.label", len(truth))
+    marks = np.select([cover == 0, cover < 6], [Mark.HIDDEN, Mark.OBSCURED]).astype(np.uint8)
+    info = folder / "meta_info.ini"
+    fps = _rate(_property(info, r"^\s*anno_fps\s*:\s*(.*?)\s*(?:Hz)?\s*$"), info) or GOT10K_FPS
+    return Sequence(folder.name, _footage(folder), truth, origin=0, stated_fps=fps, marks=marks)
+
+
+def _vot(folder: Path) -> Sequence:
+    tags = tuple(tag.stem for tag in files_in(folder, (".tag", ".label")) if "1" in _words(tag))
+    fps = _rate(_property(folder / "sequence", r"^\s*fps\s*=(.*)$").strip(), folder / "sequence")
+    truth = read_boxes(folder / "groundtruth.txt", origin=0)
+    return Sequence(folder.name, _footage(folder), truth, origin=0, stated_fps=fps, attributes=tags)
 
 
 def _uav(root: Path, annotations: Path) -> Iterator[Sequence]:
@@ -135,27 +171,57 @@ def _uav(root: Path, annotations: Path) -> Iterator[Sequence]:
         flags = zip(UAV_ATTRIBUTES, _words(annotations / "att" / path.name), strict=False)
         attributes = tuple(name for name, flag in flags if flag == "1")
         fps = 10.0 if "10fps" in annotations.name else 0.0
-        yield Sequence(path.stem, _footage(folder, first, len(truth)), truth, 1, fps, attributes)
+        yield Sequence(path.stem, _footage(folder, first, len(truth)), truth, 1, fps, attributes, folder.name)
+
+
+def _targets_for(root: Path) -> list[Sequence]:
+    """A targets.csv beside the videos' folders lists the sequences to cut from them."""
+    path = next((path for path in (root / "targets.csv", root.parent / "targets.csv") if path.is_file()), None)
+    if path is None:
+        return []
+    rows = read_table(path, ("name", "video")).values()
+    crowd = cache(MotVideo)
+    return [_target(path, row, crowd) for row in rows if root in (path.parent, path.parent / row["video"])]
+
+
+def _target(path: Path, row: dict[str, str], crowd: Callable[[Path], MotVideo]) -> Sequence:
+    name, folder = row["name"], path.parent / row["video"]
+    where = f"{path}, {name}"
+
+    def whole_number(column: str, default: int | None = None) -> int:
+        if match := re.fullmatch(r"(\d+)(\.0)?", row.get(column, str(default))):
+            return int(match[1])
+        raise InputError(f"{where}: {column} must be a whole number, not {row.get(column, '')!r}")
+
+    if "/" in name or name.startswith("."):
+        raise InputError(f"{where}: a name becomes a file's, so it cannot hold a / or start with a dot")
+    if is_mot(folder):
+        whole = crowd(folder).track(whole_number("track_id"), name)
+    elif len(found := list(_in_folder(folder))) == 1:
+        whole = found[0]
+    else:
+        raise InputError(f"{where}: {folder} must hold gt/gt.txt or the annotations of one target")
+    first, last = whole_number("first_frame", 1), whole_number("last_frame", len(whole))
+    if not 1 <= first <= last <= len(whole):
+        raise InputError(f"{where}: frames {first} to {last} are not among the video's, 1 to {len(whole)}")
+    fps = _rate(row.get("fps", ""), where) or whole.stated_fps
+    whole = replace(whole, name=name, video=row["video"], stated_fps=fps)
+    return whole if last - first + 1 == len(whole) else whole.cut(slice(first - 1, last))
 
 
 def _with_index(sequences: list[Sequence], root: Path) -> list[Sequence]:
-    """An index.csv beside the sequences may give each one's `fps` and `attributes`, by `name`."""
+    """An index.csv beside the sequences may give each one's `fps`, `attributes` and `video`, by `name`."""
     path = next((path for path in (root / "index.csv", root.parent / "index.csv") if path.is_file()), None)
-    if path is None:
-        return sequences
-    lines = read_text(path).strip().splitlines(keepends=True)
-    reader = csv.DictReader(lines, restval="", delimiter=max(",;\t", key="".join(lines[:1]).count))
-    reader.fieldnames = [name.strip().lower() for name in reader.fieldnames or ()]
-    if "name" not in reader.fieldnames:
-        raise InputError(f"{path} needs a first line of column names, with `name` among them")
-    rows = {row["name"].strip(): row for row in reader}
+    rows = read_table(path, ("name",)) if path else {}
     described = []
     for sequence in sequences:
         row = rows.get(sequence.name, {})
-        try:
-            fps = SETTINGS["fps"].parse(row.get("fps", "").strip() or 0)
-        except InputError as error:
-            raise InputError(f"{path}, {sequence.name}: {error}") from None
-        attributes = tuple(row.get("attributes", "").split()) or sequence.attributes
-        described.append(replace(sequence, fps=fps or sequence.fps, attributes=attributes))
+        described.append(
+            replace(
+                sequence,
+                stated_fps=_rate(row.get("fps", ""), f"{path}, {sequence.name}") or sequence.stated_fps,
+                attributes=tuple(re.findall(r"[^\s,;]+", row.get("attributes", ""))) or sequence.attributes,
+                video=row.get("video", sequence.video),
+            )
+        )
     return described

@@ -17,10 +17,10 @@ from dataclasses import replace
 
 from ptav_ros.config import Config
 from ptav_ros.errors import InputError
-from ptav_ros.evaluation.datasets import Sequence
 from ptav_ros.evaluation.metrics import summarise
 from ptav_ros.evaluation.node_benchmarks import arguments_of, play_sequences
 from ptav_ros.evaluation.report import Table
+from ptav_ros.evaluation.sequence import Sequence
 from ptav_ros.ros import dds
 from ptav_ros.ros.supervisor import Supervisor
 from ptav_ros.simulation.driver import Driver
@@ -84,7 +84,7 @@ def link(config: Config, sequences: list[Sequence]) -> Table:
         os.environ[dds.profile_variable()] = str(dds.shipped_profile())
         driver = stack.enter_context(contextlib.closing(Driver("/")))
         driver.await_verifier()
-        began, seconds = time.monotonic(), sum(len(s.truth) / s.source().fps for s in sequences)
+        began, seconds = time.monotonic(), sum(s.seconds for s in sequences)
         radio.outage = began + seconds / 3, began + seconds / 3 + OUTAGE
         outcomes = play_sequences(driver, sequences)
         rates = [radio.bits[second] / 1e6 for second in range(int(began), int(time.monotonic()))]

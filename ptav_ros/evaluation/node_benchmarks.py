@@ -13,9 +13,9 @@ from std_msgs.msg import Header
 from tqdm import tqdm
 
 from ptav_ros.config import Config
-from ptav_ros.evaluation.datasets import Sequence
 from ptav_ros.evaluation.metrics import Outcome
 from ptav_ros.evaluation.report import Table
+from ptav_ros.evaluation.sequence import Sequence
 from ptav_ros.evaluation.speed import SIZES, footage
 from ptav_ros.loop.messages import Estimate, State
 from ptav_ros.media.results import Result
@@ -58,13 +58,13 @@ def play_sequences(driver: Driver, sequences: Iterable[Sequence]) -> dict[Sequen
     """At each camera's own pace. A frame that gets no box counts as LOST, and `ms` is from image to box."""
     outcomes = {}
     for sequence in tqdm(sequences, unit="sequence", disable=None):
-        answers = driver.play((frame.bgr() for frame in sequence.frames()), sequence.source().fps, sequence.first_box)
+        answers = driver.play((frame.bgr() for frame in sequence.frames()), sequence.fps, sequence.first_box)
         rows = [
             Result(estimate_of(a.message), 1000 * a.latency) if a else Result(Estimate(State.LOST), np.nan)
             for a in answers
         ]
         rows[0] = Result(Estimate(State.TRACKING, sequence.first_box, 1.0), np.nan)
-        outcomes[sequence] = Outcome.of(rows, sequence.truth)
+        outcomes[sequence] = Outcome.of(rows, sequence)
     return outcomes
 
 

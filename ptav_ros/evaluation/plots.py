@@ -9,6 +9,8 @@ from matplotlib.figure import Figure
 
 from ptav_ros.evaluation.metrics import DISTANCES, OVERLAPS, Outcome, precision_curve, success_curve
 
+CURVES = ("success.png", "precision.png")
+
 
 def plot_curves(runs: Mapping[str, Sequence[Outcome]], folder: Path) -> None:
     """success.png and precision.png, with a line for each run."""

@@ -9,11 +9,12 @@ from ptav_ros.box import MIN_SIDE, Box
 from ptav_ros.errors import InputError
 from ptav_ros.frame import Frame
 from ptav_ros.loop.messages import Row
+from ptav_ros.loop.offline import Delay
 from ptav_ros.media.sources import image_source
 from ptav_ros.pipeline import Pipeline
 
 
-def serve(pipeline: Pipeline, delay: float) -> None:
+def serve(pipeline: Pipeline, delay: Delay) -> None:
     """Speak TraX on the standard streams. The toolkits want a box on every frame, so LOST repeats the last."""
     try:
         import trax

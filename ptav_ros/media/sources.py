@@ -24,6 +24,19 @@ class Source(NamedTuple):
     fps: float
     length: int | None  # in frames, as the container states it
     live: bool = False  # frames come at their own pace
+    files: tuple[Path, ...] = ()
+
+    def pick(self, numbers: range) -> Iterator[Frame]:
+        if len(self.files) > 1:
+            yield from image_source([self.files[n] for n in numbers]).frames()
+            return
+        capture = cv2.VideoCapture(str(self.files[0]))
+        for part in [numbers] if numbers.step > 0 else [numbers[i : i + 60][::-1] for i in range(0, len(numbers), 60)]:
+            capture.set(cv2.CAP_PROP_POS_FRAMES, part[0])
+            frames = (
+                Frame(capture.retrieve()[1]) for n in range(part[0], part[-1] + 1) if capture.grab() and n in part
+            )
+            yield from frames if numbers.step > 0 else list(frames)[::-1]
 
 
 def natural_key(path: Path) -> list[tuple[str, int]]:
@@ -66,7 +79,7 @@ def image_source(paths: Sequence[Path]) -> Source:
             except InputError as error:
                 raise InputError(f"{path}: {error}") from None
 
-    return Source(frames, DEFAULT_FPS, len(paths))
+    return Source(frames, DEFAULT_FPS, len(paths), files=tuple(paths))
 
 
 def _folder(folder: Path) -> Source:
@@ -104,4 +117,6 @@ def _capture(name: str | int, live: bool) -> Source:
     probe = opened()
     fps, count = probe.get(cv2.CAP_PROP_FPS), int(probe.get(cv2.CAP_PROP_FRAME_COUNT))
     probe.release()
-    return Source(frames, fps if 0 < fps <= 1000 else DEFAULT_FPS, count if count > 0 else None, live)
+    return Source(
+        frames, fps if 0 < fps <= 1000 else DEFAULT_FPS, count if count > 0 else None, live, (Path(str(name)),)
+    )
