@@ -40,7 +40,7 @@ clean:
 	  || $(BIN)/pip install --no-deps --index-url https://download.pytorch.org/whl/cpu 'torch==2.13.0'
 	touch $@
 
-.venv/.installed: .venv/.created pyproject.toml $(INTERFACES) $(PACKAGE)
+.venv/.installed: .venv/.created pyproject.toml requirements.txt $(INTERFACES) $(PACKAGE)
 	rm -rf build
 	$(BIN)/pip install --quiet '.[ros,dev]'
 	touch $@
