@@ -7,7 +7,7 @@ from hypothesis import settings
 
 from ptav_ros.simulation.isolation import isolate
 
-# The networks do the arithmetic of an ordinary robot's CPU, whichever CPU runs the tests.
+# ONNX Runtime's layers have 7-bit weights on every CPU. This holds torch, too, to an ordinary robot's arithmetic.
 os.environ.update(ONEDNN_MAX_CPU_ISA="AVX2", ATEN_CPU_CAPABILITY="avx2")
 isolate()
 cv2.setNumThreads(1)
@@ -18,8 +18,7 @@ settings.load_profile("quick")
 @pytest.fixture(scope="session")
 def models():
     """The pretrained models' folders. A download that fails is a failure, so that no run passes without them."""
-    pytest.importorskip("torch", reason="the verifiers need torch")
-    pytest.importorskip("transformers", reason="the verifiers need transformers")
+    pytest.importorskip("safetensors", reason="the verifiers need what requirements.txt lists")
     from ptav_ros.networks.hub import model_folder
 
     return model_folder("sam2"), model_folder("dinov2")

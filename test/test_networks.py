@@ -14,57 +14,77 @@ from ptav_ros.loop.messages import State
 from ptav_ros.pipeline import Pipeline
 from ptav_ros.settings import make_config
 from ptav_ros.simulation import scene
+from ptav_ros.verifiers import make_verifier
+from ptav_ros.verifiers.picking import pick
 
-torch = pytest.importorskip("torch", reason="the verifiers need torch")
-pytest.importorskip("transformers", reason="the verifiers need transformers")
-from ptav_ros.networks import segmenter  # noqa: E402
-from ptav_ros.networks.runtime import Runtime  # noqa: E402
+torch = pytest.importorskip("torch", reason="these tests compare the networks with torch's")
+transformers = pytest.importorskip("transformers", reason="these tests compare the networks with transformers'")
+from aten_recorder import record_on_the_cpu  # noqa: E402
+
+from ptav_ros.networks import devices  # noqa: E402
+from ptav_ros.networks.cpu import CpuEngine  # noqa: E402
+from ptav_ros.networks.dinov2 import Dinov2  # noqa: E402
+from ptav_ros.networks.gpu import GpuEngine  # noqa: E402
+from ptav_ros.networks.hub import pretrained  # noqa: E402
+from ptav_ros.networks.interfaces import MAX_MEMORIES  # noqa: E402
+from ptav_ros.networks.segmenter import Sam2  # noqa: E402
 from ptav_ros.networks.weights import load_backbone, open_backbone, save_backbone  # noqa: E402
 
-CPU = Runtime(torch.device("cpu"), torch.float32)
+torch.set_num_threads(1)
 
 
 @pytest.fixture(scope="module")
-def fusion(models):
-    return Pipeline()
+def exact(models):
+    return Sam2(CpuEngine(int8=False), pretrained("sam2"))
 
 
-def run(pipeline, shots, delay=0.1):
-    """The estimates at 10 frames a second."""
-    return [row.estimate for row in pipeline.run((Frame(shot.image) for shot in shots), shots[0].box, 10, delay)]
+@pytest.fixture(scope="module")
+def int8(models):
+    return Sam2(CpuEngine(), pretrained("sam2"))
+
+
+def run(pipeline, shots):
+    return [row.estimate for row in pipeline.run((Frame(shot.image) for shot in shots), shots[0].box, 10, 0.1)]
 
 
 def is_on(estimate, shot):
     return estimate.state == State.TRACKING and estimate.box.iou(shot.box) > 0.5
 
 
+def normalised(pixels):
+    rgb = (pixels[..., ::-1] / 255 - (0.485, 0.456, 0.406)) / (0.229, 0.224, 0.225)
+    return torch.tensor(rgb, dtype=torch.float32).permute(2, 0, 1)[None]
+
+
+def best_mask(masks):
+    return masks.logits[masks.qualities.argmax()] > 0
+
+
+def follow_a_person(segmenter, spans=None, side=224, memories=2, mask=None):
+    first, second = person_at(0), person_at(0.2)
+    region = first.box.resized(2 * first.box.h, 2 * first.box.h)
+    windows = [Frame(shot.image).window(region, (side, side)) for shot in (first, second)]
+    features = segmenter.encode(windows[0].pixels)
+    prompted = segmenter.prompt_box(features, windows[0].inward(first.box))
+    if mask is None:
+        mask = (np.kron(prompted.logits[0], np.ones((4, 4))) > 0).astype(np.float32)
+    memory = segmenter.remember(features, mask, prompted.tokens[0])
+    followed = segmenter.follow(segmenter.encode(windows[1].pixels, spans), [memory] * memories)
+    return windows, prompted, mask, memory, followed
+
+
 @pytest.mark.parametrize("height", [0.35, 0.7])
-def test_a_click_picks_the_whole_object(fusion, height):
+def test_a_click_picks_the_whole_object(int8, height):
     shot = scene.shot(130)
     frame = Frame(shot.image)
-    picked = fusion.verifier.pick(
-        frame.window(frame.bounds, (640, 480)), shot.box.cx - 6, shot.box.y + height * shot.box.h
-    )
+    picked = pick(int8, frame.window(frame.bounds, (640, 480)), shot.box.cx - 6, shot.box.y + height * shot.box.h)
     assert picked.iou(shot.box) > 0.7
 
 
-def follow_a_person(runtime, spans=None):
-    ours, first, second = segmenter.Sam2(runtime), person_at(0), person_at(0.2)
-    windows = [
-        Frame(shot.image).window(first.box.resized(2 * first.box.h, 2 * first.box.h), (224, 224))
-        for shot in (first, second)
-    ]
-    features = ours.encode(windows[0].pixels)
-    prompted = ours.prompt_box(features, windows[0].inward(first.box))
-    mask = (np.kron(prompted.logits[0], np.ones((4, 4))) > 0).astype(np.float32)
-    memory = ours.remember(features, mask, prompted.tokens[0])
-    return windows, mask, memory, ours.follow(ours.encode(windows[1].pixels, spans), [memory, memory])
-
-
-def test_our_memory_attention_gives_what_the_librarys_does(models):
+def test_sam_gives_what_the_librarys_does(models, exact):
     from transformers import Sam2VideoConfig, Sam2VideoModel
 
-    windows, mask, memory, ours = follow_a_person(CPU)
+    windows, prompted, mask, _, ours = follow_a_person(exact)
     config = Sam2VideoConfig.from_pretrained(models[0])
     config.image_size = config.prompt_encoder_config.image_size = 224
     config.memory_attention_rope_feat_sizes, config.vision_config.backbone_feature_sizes = (
@@ -73,7 +93,7 @@ def test_our_memory_attention_gives_what_the_librarys_does(models):
     )
     model = Sam2VideoModel.from_pretrained(models[0], config=config).eval()
     with torch.no_grad():
-        first, second = (model.get_image_features(CPU.image(window.pixels), return_dict=True) for window in windows)
+        first, second = (model.get_image_features(normalised(window.pixels), return_dict=True) for window in windows)
         fine, middle, coarse = (
             x.permute(1, 2, 0).unflatten(2, (n, n)) for x, n in zip(second.fpn_hidden_states, (56, 28, 14), strict=True)
         )
@@ -83,7 +103,7 @@ def test_our_memory_attention_gives_what_the_librarys_does(models):
             for x in model.memory_encoder(pixels, torch.tensor(20 * mask - 10)[None, None])
         )
         pointers, ages = model._process_object_pointers(
-            [15, 1], [memory.values[-4:].view(1, -1)] * 2, 16, 1, 256, "cpu"
+            [15, 1], [model.object_pointer_proj(torch.tensor(prompted.tokens[:1]))] * 2, 16, 1, 256, "cpu"
         )
         codes = model.memory_temporal_positional_encoding
         conditioned = model.memory_attention(
@@ -96,46 +116,75 @@ def test_our_memory_attention_gives_what_the_librarys_does(models):
         theirs = model._single_frame_forward(
             image_embeddings=[fine, middle, conditioned.squeeze(1).transpose(1, 2).view_as(coarse)]
         )
+        levels = zip(first.fpn_hidden_states, (56, 28, 14), (0, 0, model.no_memory_embedding), strict=True)
+        corners = windows[0].inward(person_at(0).box)
+        boxed = model._single_frame_forward(
+            image_embeddings=[(x + shift).permute(1, 2, 0).unflatten(2, (n, n)) for x, n, shift in levels],
+            input_boxes=torch.tensor([[[corners.x, corners.y, corners.right, corners.bottom]]]),
+        )
+    assert prompted.qualities == pytest.approx(boxed.iou_scores.numpy().ravel(), abs=0.002)
     assert ours.presence == pytest.approx(float(theirs.object_score_logits), abs=0.02)
     assert ours.logits[ours.qualities.argmax()] == pytest.approx(theirs.pred_masks.numpy().reshape(56, 56), abs=0.05)
 
 
-def test_a_glance_at_the_middle_finds_the_mask_that_the_whole_window_does(models):
-    whole, glance = (follow_a_person(CPU, spans)[-1] for spans in (None, (160, 96)))
-    a, b = (masks.logits[masks.qualities.argmax()] > 0 for masks in (whole, glance))
-    assert (a & b).sum() > 0.85 * (a | b).sum() > 0
+def test_a_central_crop_finds_the_mask_that_the_whole_window_does(exact):
+    whole, crop = (best_mask(follow_a_person(exact, spans)[-1]) for spans in (None, (160, 96)))
+    assert (whole & crop).sum() > 0.85 * (whole | crop).sum() > 0
 
 
-def test_the_frozen_dinov2_gives_what_the_librarys_does(models):
+def test_a_larger_window_finds_the_same_person(models):
+    larger = Sam2(CpuEngine(), pretrained("sam2"), side=320)
+    windows, *_, masks = follow_a_person(larger, (larger.spans[-2], larger.spans[0]), side=320)
+    rows, columns = np.nonzero(best_mask(masks))
+    found = Box(4 * columns.min(), 4 * rows.min(), 4 * np.ptp(columns) + 4, 4 * np.ptp(rows) + 4)
+    assert windows[1].outward(found).iou(person_at(0.2).box) > 0.7
+
+
+def test_dinov2_gives_what_the_librarys_does_on_each_engine(models):
     pixels = person_at(0).image[:112, 100:240]
-    frozen, original = load_backbone("dinov2", CPU), open_backbone("dinov2", "", CPU)
-    assert torch.allclose(frozen.describe(pixels), original.describe(pixels), atol=1e-4)
+    library = transformers.Dinov2Model.from_pretrained(models[1], num_hidden_layers=9)
+    with torch.no_grad():
+        theirs = torch.nn.functional.normalize(library(normalised(pixels)).last_hidden_state[0, 1:], dim=-1)
+    theirs = theirs.view(8, 10, -1).numpy()
+    assert np.allclose(Dinov2(CpuEngine(int8=False), pretrained("dinov2")).embed(pixels), theirs, atol=1e-4)
+    assert np.allclose(open_backbone("dinov2").describe(pixels), theirs, atol=1e-4)
+    assert (Dinov2(CpuEngine(), pretrained("dinov2")).embed(pixels) * theirs).sum(-1).mean() > 0.99
 
 
-def test_no_network_touches_the_host_which_a_cuda_graph_could_not_record(models, monkeypatch):
-    """On the meta device, reading a value fails. Making a tensor of one is caught here."""
+def test_int8_agrees_with_float32(exact, int8):
+    a, b = (follow_a_person(segmenter)[-1].logits > 0 for segmenter in (exact, int8))
+    assert (a != b).mean() < 0.005
 
-    def guarded(network):
-        def run(*inputs):
-            with monkeypatch.context() as patch:
-                for name in ("tensor", "as_tensor", "from_numpy"):
-                    patch.delattr(torch, name)
-                recorded.append(network(*inputs))
-            return recorded[-1]
 
-        return run
+def test_the_gpus_graphs_replay_in_float16_what_the_cpu_computes(exact, monkeypatch):
+    record_on_the_cpu(monkeypatch)
+    engine = GpuEngine("cpu")
+    segmenter, embedder = Sam2(engine, pretrained("sam2"), side=96), Dinov2(engine, pretrained("dinov2"))
+    segmenter.warm_up()
+    embedder.warm_up(56, 42)
+    recorded = [len(network.recordings) for network in engine.networks]
+    for count in (1, MAX_MEMORIES):
+        *_, mask, _, theirs = follow_a_person(exact, side=96, memories=count)
+        ours = follow_a_person(segmenter, side=96, memories=count, mask=mask)[-1]
+        assert ours.presence == pytest.approx(theirs.presence, abs=0.1)
+        assert ((ours.logits > 0) != (theirs.logits > 0)).mean() < 0.005
+    pixels, reference = person_at(0).image[90:146, 140:182], open_backbone("dinov2")
+    assert (embedder.embed(pixels) * reference.describe(pixels).numpy()).sum(-1).min() > 0.999
+    assert not any(network.unrecorded_runs for network in engine.networks)
+    # A shape that the warm-up missed still works, and is not recorded while tracking.
+    assert (embedder.embed(pixels[:28]) * reference.describe(pixels[:28]).numpy()).sum(-1).min() > 0.999
+    assert [len(network.recordings) for network in engine.networks] == recorded
 
-    class Meta(Runtime):
-        replayed = staticmethod(guarded)
 
-    recorded, runtime, pixels = [], Meta(torch.device("meta"), torch.float16), person_at(0).image[:224, :224]
-    ours, backbone = segmenter.Sam2(runtime), load_backbone("dinov2", runtime)
-    monkeypatch.setattr(ours, "_masks", lambda features, *rest: ours._decode(*features[:2], *rest)[2])
-    features = ours.encode(pixels)
-    memory = ours.remember(features, np.ones((224, 224), np.float32), ours.prompt_box(features, Box(9, 9, 50, 50))[0])
-    assert ours.follow(features, [memory, memory]).shape == (3, 256)
-    assert backbone.describe(pixels).shape == (16, 16, 384)
-    assert len(recorded) == 6
+@pytest.mark.parametrize(
+    "touch", [lambda x: x * float(x.sum()), lambda x: x[x > 0], lambda x: x.cpu(), lambda x: x + torch.tensor([1.0])]
+)
+def test_the_recorder_refuses_a_network_that_touches_the_host(monkeypatch, touch):
+    record_on_the_cpu(monkeypatch)
+    engine = GpuEngine("cpu")
+    network = engine.compile(lambda _, x: (touch(x),), [np.float32])
+    with pytest.raises(RuntimeError, match="cannot be recorded"):
+        engine.warm_up(lambda: network(torch.ones(3)))
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU")
@@ -145,22 +194,24 @@ def test_a_gpu_tracks_as_the_cpu_does(models):
     assert all(on_cpu[i].box.iou(on_gpu[i].box) > 0.7 for i in (*range(12), -1))
 
 
-@pytest.mark.parametrize("device", ["cpu", "cpu without VNNI", "cuda"])
-def test_the_fast_precision_agrees_with_float32_on_the_cpu(models, device):
-    if device == "cuda" and not torch.cuda.is_available():
-        pytest.skip("there is no GPU")
-    other = Runtime.choose(device.split()[0])
-    if "VNNI" in device:
-        other = Runtime(other.device, torch.float32, min(other.integer_bits, 7))
-    (windows, *_, exact), fast = follow_a_person(CPU), follow_a_person(other)[-1]
-    assert ((exact.logits > 0) != (fast.logits > 0)).mean() < 0.005
-    a, b = (load_backbone("dinov2", runtime).describe(windows[0].pixels).cpu() for runtime in (CPU, other))
-    assert (a * b).sum(-1).mean() > (0.98 if other.integer_bits == 7 else 0.99)
-
-
 def test_a_gpu_that_is_not_there_is_refused():
     with pytest.raises(InputError, match="CUDA devices"):
-        Runtime.choose("cuda:99")
+        make_verifier(make_config({"device": "cuda:99"}))
+
+
+def test_auto_takes_the_cpu_with_a_warning_when_the_gpu_fails_its_warm_up(monkeypatch):
+    def load(engine):
+        if engine.device != "cpu":
+            raise RuntimeError("CUDA error: no kernel image is available\nCompile with TORCH_USE_CUDA_DSA")
+        return engine
+
+    monkeypatch.setattr(devices, "has_gpu_driver", lambda: True)
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
+    warnings = []
+    assert devices.load_on("auto", 1, load, warnings.append).device == "cpu"
+    assert [warning.endswith("no kernel image is available") for warning in warnings] == [True]
+    with pytest.raises(InputError, match="no kernel image"):
+        devices.load_on("cuda", 1, load, warnings.append)
 
 
 @pytest.mark.parametrize(("cache", "expected"), [("full", "ready"), ("empty", "ptav models"), ("truncated", "damaged")])
@@ -175,7 +226,7 @@ def test_with_no_network_a_cache_works_or_names_the_fix(models, tmp_path, cache,
         "import os, sys; sys.addaudithook(lambda event, _: event.startswith('socket.getaddr') and os._exit(9))\n"
         "from ptav_ros.cli.main import main\n"
         "if not main(['models', 'dinov2']):\n"
-        "    import ptav_ros.networks.backbones; ptav_ros.networks.backbones.Dinov2(None)"
+        "    from ptav_ros.networks import cpu, dinov2, hub; dinov2.Dinov2(cpu.CpuEngine(), hub.pretrained('dinov2'))"
     )
     environment = {**os.environ, "HF_HUB_CACHE": str(tmp_path), "HF_HUB_OFFLINE": str(int(cache == "empty"))}
     result = subprocess.run([sys.executable, "-c", code], env=environment, capture_output=True, text=True, check=True)
@@ -213,7 +264,7 @@ def test_training_changes_the_later_layers_and_gives_a_file_that_verifies(tmp_pa
         out,
     )
     assert main(list(map(str, words))) == 0
-    before, after = open_backbone("alexnet", str(alexnet), CPU), open_backbone("dinov2", str(out), CPU)
+    before, after = open_backbone("alexnet", str(alexnet)), open_backbone("dinov2", str(out))
     assert [torch.equal(before.layers[i].weight, after.layers[i].weight) for i in (0, 3, 6, 10)] == [
         True,
         True,
@@ -231,14 +282,16 @@ def test_training_changes_the_later_layers_and_gives_a_file_that_verifies(tmp_pa
 def test_a_tuned_backbone_opens_as_it_was_saved(models, tmp_path, name):
     if name == "vgg16" and not (models[0].parents[2] / "models--timm--vgg16.tv_in1k").exists():
         pytest.skip("VGG16 is 550 MB: `ptav models vgg16` enables this test")
-    backbone, pixels = open_backbone(name, "", CPU), person_at(0).image[:112, 100:212]
+    backbone, pixels = open_backbone(name, ""), person_at(0).image[:112, 100:212]
     original = backbone.describe(pixels)
     for parameter in backbone.tuned_parameters().values():
         parameter.data *= 0.8
     save_backbone(backbone, tmp_path / "w.safetensors")
-    reopened = open_backbone("alexnet", str(tmp_path / "w.safetensors"), CPU).describe(pixels)
+    reopened = open_backbone("alexnet", str(tmp_path / "w.safetensors")).describe(pixels)
     assert torch.equal(reopened, backbone.describe(pixels))
     assert not torch.equal(reopened, original)
+    frozen = load_backbone(name, str(tmp_path / "w.safetensors"), CpuEngine(int8=False))
+    assert torch.allclose(frozen.describe(pixels), reopened, atol=1e-4)
 
 
 def test_a_pickle_that_would_run_code_is_refused(tmp_path):
@@ -248,7 +301,7 @@ def test_a_pickle_that_would_run_code_is_refused(tmp_path):
 
     torch.save({"features.0.weight": Trap()}, tmp_path / "w.pth")
     with pytest.raises(InputError, match="plain tensors"):
-        open_backbone("alexnet", str(tmp_path / "w.pth"), CPU)
+        open_backbone("alexnet", str(tmp_path / "w.pth"))
     assert not (tmp_path / "ran").exists()
 
 
@@ -270,9 +323,9 @@ def test_version_1_of_trained_weights_still_opens(models, tmp_path):
     }
     state, path = {name: torch.full(shape, 0.5) for name, shape in shapes.items()}, str(tmp_path / "w.safetensors")
     save_file(state, path, metadata)
-    backbone = open_backbone("dinov2", path, CPU)
+    backbone = open_backbone("dinov2", path)
     assert backbone.thresholds == (0.7, 0.2, 0.4)
     assert all((backbone.state_dict()[name] == 0.5).all() for name in shapes)
     save_file(state, path, metadata | {"ptav_ros_version": "2"})
     with pytest.raises(InputError, match="newer"):
-        open_backbone("dinov2", path, CPU)
+        open_backbone("dinov2", path)

@@ -87,14 +87,14 @@ def test_a_target_is_clicked_saved_and_searched_for(models, nodes, tmp_path):
     verified(driver, THERE)
 
 
-@pytest.mark.parametrize("lacking", ["models", "torch"])
+@pytest.mark.parametrize("lacking", ["models", "onnxruntime"])
 def test_a_verifier_that_cannot_start_leaves_the_tracker_running_and_says_why(nodes, tmp_path, monkeypatch, lacking):
     if lacking == "models":
         pytest.importorskip("torch", reason="the verifiers need torch")
         monkeypatch.setenv("HF_HUB_CACHE", str(tmp_path))
         monkeypatch.setenv("HF_HUB_OFFLINE", "1")
     else:
-        (tmp_path / "sitecustomize.py").write_text("import sys; sys.modules['torch'] = None")
+        (tmp_path / "sitecustomize.py").write_text("import sys; sys.modules['onnxruntime'] = None")
         monkeypatch.setenv("PYTHONPATH", str(tmp_path), prepend=os.pathsep)
     driver = nodes("verifier:=fusion", f"box:={HERE.box}")
     message = stream_until(driver, [HERE.image], lambda _: "verifier" in driver.diagnostics)

@@ -42,6 +42,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_delay(peers)
     add("live", "play annotated sequences through the real nodes at camera pace")
     add("link", "the same, with the verifier across a slow, lossy link between two network namespaces")
+    gpu = add("gpu", "check the networks on a GPU against the CPU, and time them")
+    gpu.add_argument("--random-weights", action="store_true", help="Download nothing. This needs transformers.")
     soak = add("soak", "watch the nodes' memory and speed over a long run")
     soak.add_argument("--frames", type=options.bounded(int, 1, 1e9), default=100_000)
     ablations = add("ablations", "regenerate the ablation tables")
@@ -128,6 +130,18 @@ def _link(arguments: argparse.Namespace) -> None:
     from ptav_ros.evaluation.link_benchmark import link
 
     _show(link(options.config_of(arguments), find_sequences(arguments.dataset, arguments.only)), "run", link.__doc__)
+
+
+def _gpu(arguments: argparse.Namespace) -> int:
+    from ptav_ros.networks import devices, hub
+
+    device = options.config_of(arguments).device
+    device = device if device.startswith("cuda") else "cuda"
+    devices.require_gpu(device)
+    from ptav_ros.evaluation import gpu_benchmark
+
+    weights = gpu_benchmark.random_weights if arguments.random_weights else hub.pretrained
+    return gpu_benchmark.report(device, weights)
 
 
 def _soak(arguments: argparse.Namespace) -> int:

@@ -42,19 +42,24 @@ def run(arguments: argparse.Namespace) -> None:
     left_out = sequences[:: arguments.hold_out] if arguments.steps else sequences
     if arguments.steps and len(sequences) < 2:
         raise InputError("training needs at least two sequences, since one is left out to calibrate on")
+    from ptav_ros.networks import devices
+
+    devices.require("training", "torch")
     import torch
 
     from ptav_ros.networks.roi import Attention
-    from ptav_ros.networks.runtime import Runtime
     from ptav_ros.networks.weights import open_backbone, save_backbone
     from ptav_ros.verifiers.siamese import training
 
     torch.manual_seed(0)
-    runtime = Runtime(Runtime.choose(device).device, torch.float32)
-    backbone = open_backbone(name, arguments.weights, runtime)
+    if device == "auto":
+        device = "cuda" if torch.cuda.is_available() else "cpu"
+    elif device != "cpu":
+        devices.require_gpu(device)
+    backbone = open_backbone(name, arguments.weights, device)
     if arguments.attention and not backbone.attention:
         backbone.attention = Attention(backbone.channels)
-    backbone.to(runtime.device).eval()
+    backbone.to(device).eval()
     examples = {
         sequence: training.cut_examples(sequence.frames(), sequence.visible_truth, backbone.side)
         for sequence in sequences

@@ -2,20 +2,22 @@
 
 from __future__ import annotations
 
+import itertools
 import re
 from abc import ABC, abstractmethod
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import torch
 from safetensors.torch import load_file
 from torch import Tensor, nn
 
-from ptav_ros.networks.graphs import Network
-from ptav_ros.networks.hub import WEIGHTS, load_pretrained, model_folder
-from ptav_ros.networks.layers import Block, amplified, joined
+from ptav_ros.networks import dinov2
+from ptav_ros.networks.engine import Engine
+from ptav_ros.networks.hub import WEIGHTS, model_folder, pretrained
+from ptav_ros.networks.layers import IMAGENET_DEVIATION, IMAGENET_MEAN
 from ptav_ros.networks.roi import Attention
-from ptav_ros.networks.runtime import Runtime
+from ptav_ros.networks.torch_ops import TorchOps
 
 
 class Thresholds(NamedTuple):
@@ -34,81 +36,83 @@ class Backbone(nn.Module, ABC):
     tuned: str  # matches the names of the parameters that training changes
     pretrained = True  # whether it has weights from the hub
 
-    def __init__(self, runtime: Runtime) -> None:
+    def __init__(self, device: str) -> None:
         super().__init__()
-        self.runtime = runtime
+        self.device = device
         self.attention: Attention | None = None
-        self._network: Network = self._normalised
 
     @abstractmethod
-    def forward(self, images: Tensor) -> Tensor:
-        """Normalised images to batch x rows x columns x channels, one cell to `stride` pixels."""
-
-    def _normalised(self, image: Tensor) -> tuple[Tensor, ...]:
-        return (nn.functional.normalize(self(image)[0].float(), dim=-1),)
+    def forward(self, pixels: np.ndarray) -> Tensor:
+        """An 8-bit BGR image to rows x columns x channels, one cell to `stride` pixels."""
 
     def features(self, pixels: np.ndarray) -> Tensor:
-        """The unit-length features of an 8-bit BGR image, as rows x columns x channels."""
-        return self._network(self.runtime.image(pixels))[0]
+        """Each cell as a unit vector, with gradients for training."""
+        return nn.functional.normalize(self(pixels), dim=-1)
 
-    describe = torch.inference_mode()(features)
+    def describe(self, pixels: np.ndarray) -> Tensor:
+        """The same without gradients."""
+        with torch.inference_mode():
+            return self.features(pixels)
 
-    def embed(self, pixels: np.ndarray) -> np.ndarray:
-        return self.describe(pixels).cpu().numpy()
+    def freeze(self, engine: Engine) -> None:
+        """Take the fastest form for inference, which later changes to the parameters may not reach."""
+        self.eval().requires_grad_(False)
 
     def warm_up(self, side: int) -> None:
         self.describe(np.zeros((side, side, 3), np.uint8))
-
-    def freeze(self) -> None:
-        """Take the fastest form for inference, which can be neither trained nor saved."""
-        attention, self.attention = self.attention, None  # It works on pooled features, which stay in float32.
-        self.runtime.prepare(self, self.describe)
-        self.attention = attention and attention.to(self.runtime.device).requires_grad_(False)
-        self._network = self.runtime.replayed(self._normalised)
 
     def tuned_parameters(self) -> dict[str, Tensor]:
         return {name: value for name, value in self.named_parameters() if re.match(f"attention|{self.tuned}", name)}
 
 
-def _dinov2_block(layer: Any) -> Block:
-    query, key, value, merge = (module for module in layer.attention.modules() if isinstance(module, nn.Linear))
-    return Block(
-        (layer.norm1, layer.norm2),
-        (joined(query, key, value), amplified(merge, layer.layer_scale1.lambda1)),
-        (layer.mlp.fc1, amplified(layer.mlp.fc2, layer.layer_scale2.lambda1)),
-        heads=6,
-    )
+def _register(module: nn.Module, dotted_name: str, parameter: nn.Parameter) -> None:
+    *path, name = dotted_name.split(".")
+    for step in path:
+        if not hasattr(module, step):
+            module.add_module(step, nn.Module())
+        module = getattr(module, step)
+    module.register_parameter(name, parameter)
 
 
 class Dinov2(Backbone):
-    """DINOv2-small through block 9. The later blocks tell kinds of object apart, at the cost of individuals."""
+    """Only the MLPs of its last two blocks are parameters."""
 
-    stride, channels = 14, 384
+    stride = dinov2.STRIDE
+    channels = dinov2.CHANNELS
     thresholds = Thresholds(0.59, 0.33, 0.52)
-    tuned = r"model\.encoder\.layer\.[78]\.mlp"
+    tuned = "model"
 
-    def __init__(self, runtime: Runtime) -> None:
-        from transformers import Dinov2Model
+    def __init__(self, device: str) -> None:
+        super().__init__(device)
+        self._original = pretrained("dinov2")
+        self._ops = TorchOps(device, torch.float32)
+        self._frozen: dinov2.Dinov2 | None = None
+        arrays = {}
+        for block, layer, kind in itertools.product((7, 8), ("fc1", "fc2"), ("weight", "bias")):
+            name = f"encoder.layer.{block}.mlp.{layer}.{kind}"
+            arrays[name] = self._original[name]
+            parameter = nn.Parameter(torch.tensor(arrays[name], device=device))
+            _register(self, f"model.{name}", parameter)
+            self._ops.substitute(arrays[name], parameter)
+        self._transformer = dinov2.Transformer(self._original.replacing(arrays))
 
-        super().__init__(runtime)
-        self.model = load_pretrained(Dinov2Model, "dinov2", num_hidden_layers=9)
-        self._places: dict[torch.Size, Tensor] = {}
+    def forward(self, pixels: np.ndarray) -> Tensor:
+        codes = dinov2.position_codes(self._original, *pixels.shape[:2])
+        return self._transformer(self._ops, *(torch.tensor(x, device=self.device) for x in (pixels, codes)))[0]
 
-    def freeze(self) -> None:
-        self.model.encoder.layer = nn.ModuleList(map(_dinov2_block, self.model.encoder.layer))
-        super().freeze()
+    def describe(self, pixels: np.ndarray) -> Tensor:
+        if not self._frozen:
+            return super().describe(pixels)
+        return torch.from_numpy(self._frozen.embed(pixels)).to(self.device)
 
-    def forward(self, images: Tensor) -> Tensor:
-        embeddings = self.model.embeddings
-        patches = embeddings.patch_embeddings.projection(images).permute(0, 2, 3, 1)
-        x = torch.cat([embeddings.cls_token.expand(len(images), -1, -1), patches.flatten(1, 2)], 1)
-        shape = images.shape[2:]
-        if shape not in self._places:
-            self._places[shape] = embeddings.interpolate_pos_encoding(x, *shape)
-        x = x + self._places[shape]
-        for layer in self.model.encoder.layer:
-            x = layer(x)
-        return self.model.layernorm(x[:, 1:]).view(patches.shape)
+    def freeze(self, engine: Engine) -> None:
+        super().freeze(engine)
+        tuned = {name: value.cpu().numpy() for name, value in self.model.named_parameters()}
+        self._frozen = dinov2.Dinov2(engine, self._original.replacing(tuned))
+
+    def warm_up(self, side: int) -> None:
+        if self._frozen:
+            self._frozen.warm_up(side)
 
 
 class _Convolutional(Backbone):
@@ -122,25 +126,31 @@ class _Convolutional(Backbone):
             {k.removeprefix("features."): v for k, v in state.items() if k.startswith("features.")}
         )
 
-    def forward(self, images: Tensor) -> Tensor:
-        x, outputs = images.contiguous(memory_format=torch.channels_last), []
+    def forward(self, pixels: np.ndarray) -> Tensor:
+        image = (pixels[..., ::-1] / np.float32(255) - IMAGENET_MEAN) / IMAGENET_DEVIATION
+        x = torch.tensor(image, device=self.device)[None].permute(0, 3, 1, 2)
+        outputs = []
         for index, layer in enumerate(self.layers):
             x = layer(x)
             if index in self.taps:
                 outputs.append(nn.functional.normalize(nn.functional.avg_pool2d(x, 2, ceil_mode=True), dim=1))
-        return torch.cat(outputs, 1).permute(0, 2, 3, 1)
+        return torch.cat(outputs, 1)[0].permute(1, 2, 0)
 
 
 class Vgg16(_Convolutional):
     """conv4_3 and conv5_3. Only the first two poolings are kept, so a smaller window gives as fine a grid."""
 
-    side, stride, channels, taps = 112, 8, 1024, (22, 29)
+    side = 112
+    stride = 8
+    channels = 1024
+    taps = (22, 29)
     thresholds = Thresholds(0.36, 0.12, 0.29)
     tuned = r"layers\.\d\d"
 
-    def __init__(self, runtime: Runtime) -> None:
-        super().__init__(runtime)
-        self.layers, inputs = nn.Sequential(), 3
+    def __init__(self, device: str) -> None:
+        super().__init__(device)
+        self.layers = nn.Sequential()
+        inputs = 3
         for stage, (width, depth) in enumerate(((64, 2), (128, 2), (256, 3), (512, 3), (512, 3))):
             for _ in range(depth):
                 self.layers.extend([nn.Conv2d(inputs, width, 3, padding=1), nn.ReLU()])
@@ -152,13 +162,15 @@ class Vgg16(_Convolutional):
 class Alexnet(_Convolutional):
     """conv4 and conv5, without the second pooling. Its thresholds are VGG16's until `ptav train` calibrates them."""
 
-    stride, channels, taps = 16, 512, (9, 11)
+    stride = 16
+    channels = 512
+    taps = (9, 11)
     thresholds = Vgg16.thresholds
     tuned = r"layers\.(6|8|10)"
     pretrained = False
 
-    def __init__(self, runtime: Runtime) -> None:
-        super().__init__(runtime)
+    def __init__(self, device: str) -> None:
+        super().__init__(device)
         self.layers = nn.Sequential(nn.Conv2d(3, 64, 11, 4, 5), nn.ReLU(), nn.MaxPool2d(3, 2, 1))
         self.layers.extend([nn.Conv2d(64, 192, 5, padding=2), nn.ReLU(), nn.Identity()])
         for inputs, width in ((192, 384), (384, 256), (256, 256)):

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from ptav_ros.errors import InputError
+from ptav_ros.networks.checkpoint import Checkpoint
 
 
 class Model(NamedTuple):
@@ -47,13 +48,8 @@ def model_folder(name: str) -> Path:
     return weights.parent
 
 
-def load_pretrained(architecture: Any, name: str, **settings: Any) -> Any:
-    """A transformers model with our attention kernel, loaded quietly."""
-    import transformers
+def pretrained(name: str) -> Checkpoint:
+    """A model's weights. Each is read from the file when it is asked for."""
+    from safetensors import safe_open
 
-    from ptav_ros.networks.layers import library_attention
-
-    transformers.logging.set_verbosity_error()
-    transformers.logging.disable_progress_bar()
-    transformers.AttentionInterface.register("ptav", library_attention)
-    return architecture.from_pretrained(model_folder(name), attn_implementation="ptav", **settings)
+    return Checkpoint(safe_open(model_folder(name) / WEIGHTS, "numpy").get_tensor)

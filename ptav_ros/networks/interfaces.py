@@ -14,6 +14,8 @@ Encoding = Any  # of one window
 Token = Any  # of one candidate mask
 Memory = Any  # of one mask on one window
 
+MAX_MEMORIES = 5  # in one call of `follow`
+
 
 class Masks(NamedTuple):
     """The candidate masks for one window."""
@@ -30,8 +32,8 @@ class Segmenter(Protocol):
     side: int  # of the window, in pixels
     spans: tuple[int, ...]  # the heights and widths that a central crop of the window may have; the last is `side`
 
-    def warm_up(self) -> None:
-        """Run every shape of input once, so that no request pays for a first run."""
+    def warm_up(self, prompted_sides: Sequence[int] = ()) -> None:
+        """Get ready for every shape of input, and for prompts on windows of other sides, so that no request waits."""
 
     def encode(self, pixels: np.ndarray, spans: tuple[int, int] | None = None) -> Encoding:
         """An 8-bit BGR window or, to save time, only its central crop of this height and width."""
@@ -41,6 +43,9 @@ class Segmenter(Protocol):
 
     def prompt_box(self, encoding: Encoding, box: Box) -> Masks:
         """What lies in a box, given in the window's pixels."""
+
+    def prompt_point(self, encoding: Encoding, x: float, y: float) -> Masks:
+        """What lies under a point, given in the window's pixels."""
 
     def prompt_centre(self, encoding: Encoding) -> Masks:
         """What lies under the window's centre."""
@@ -57,8 +62,8 @@ class Embedder(Protocol):
 
     stride: int  # pixels along the side of a patch
 
-    def warm_up(self, side: int) -> None:
-        """Run a square image of this side once."""
+    def warm_up(self, height: int, width: int | None = None) -> None:
+        """Get ready for images of this size. With no width they are square."""
 
     def embed(self, pixels: np.ndarray) -> np.ndarray:
         """Rows x columns x channels in float32, for an 8-bit BGR image whose sides are multiples of `stride`."""

@@ -1,94 +1,51 @@
-"""Transformer layers in the form that runs fastest, made from the library's weights."""
+"""The parts that SAM and DINOv2 share."""
 
 from __future__ import annotations
 
-from typing import Any
+import cv2
+import numpy as np
 
-import torch
-from torch import Tensor, nn
+from ptav_ros.networks.engine import Layer, Ops, Tensor
 
-EVERYWHERE = 1 << 30  # an attention window that holds any image
-
-
-def attend(query: Tensor, key: Tensor, value: Tensor) -> Tensor:
-    """Attention over (..., tokens, channels), with its scale already in the query."""
-    if query.is_cpu and query.dtype == torch.bfloat16:  # Here two products beat torch's fused kernel.
-        return (query.contiguous() @ key.contiguous().mT).softmax(-1) @ value.contiguous()
-    return nn.functional.scaled_dot_product_attention(query, key, value, scale=1.0)
+IMAGENET_MEAN = np.array([0.485, 0.456, 0.406], np.float32)  # of red, green and blue
+IMAGENET_DEVIATION = np.array([0.229, 0.224, 0.225], np.float32)
 
 
-def library_attention(
-    module: nn.Module, query: Tensor, key: Tensor, value: Tensor, *_: Any, scaling: float, **__: Any
-) -> tuple[Tensor, None]:
-    """`attend`, in the form that transformers' attention interface takes."""
-    return attend(query * scaling, key, value).transpose(1, 2).contiguous(), None
+class PatchEmbedding:
+    """An 8-bit BGR image to rows x columns x channels, by a convolution that was trained on normalised RGB."""
+
+    def __init__(self, layer: Layer, stride: int, padding: int) -> None:
+        self._layer = layer._replace(weight=layer.weight[:, ::-1])
+        self._stride = stride
+        self._padding = padding
+        self._gains = (1 / (255 * IMAGENET_DEVIATION))[::-1, None, None]
+        self._offsets = (-IMAGENET_MEAN / IMAGENET_DEVIATION)[::-1, None, None]
+
+    def __call__(self, ops: Ops, pixels: Tensor) -> Tensor:
+        image = ops.real(to_planes(pixels)) * ops.constant(self._gains) + ops.constant(self._offsets)
+        return from_planes(ops.convolve(image, self._layer, self._stride, self._padding))
 
 
-class GeluLinear(nn.Linear):
-    """One layer, so that a kernel can apply the activation as it goes."""
-
-    def forward(self, x: Tensor) -> Tensor:
-        return nn.functional.gelu(super().forward(x))
+def to_planes(x: Tensor) -> Tensor:
+    """Rows x columns x channels to 1 x channels x rows x columns."""
+    return x.permute(2, 0, 1).reshape(1, -1, x.shape[0], x.shape[1])
 
 
-def linear(weight: Tensor, bias: Tensor, kind: type[nn.Linear] = nn.Linear) -> nn.Linear:
-    layer = kind(weight.shape[1], len(weight), device="meta")
-    layer.load_state_dict({"weight": weight.detach(), "bias": bias.detach()}, assign=True)
-    return layer
+def from_planes(x: Tensor) -> Tensor:
+    return x.reshape(-1, x.shape[2], x.shape[3]).permute(1, 2, 0)
 
 
-def chained(first: Any, *later: Any) -> nn.Linear:
-    """Consecutive linear layers or 1 x 1 convolutions as one."""
-    weight, bias = first.weight.flatten(1), first.bias
-    for layer in later:
-        weight, bias = layer.weight.flatten(1) @ weight, layer.weight.flatten(1) @ bias + layer.bias
-    return linear(weight, bias)
+def attend_by_heads(ops: Ops, query: Tensor, key: Tensor, value: Tensor, heads: int) -> Tensor:
+    """Multi-head attention on tokens x channels."""
+    by_head = (x.reshape(1, x.shape[0], heads, -1).permute(0, 2, 1, 3) for x in (query, key, value))
+    return ops.attend(*by_head).permute(0, 2, 1, 3).reshape(query.shape[0], -1)
 
 
-def joined(*layers: Any) -> nn.Linear:
-    """Layers that take the same input as one, with their outputs side by side."""
-    return linear(torch.cat([layer.weight for layer in layers]), torch.cat([layer.bias for layer in layers]))
+def resized_codes(codes: np.ndarray, rows: int, columns: int) -> np.ndarray:
+    """Learned position codes, rows x columns x channels, on another grid by bicubic interpolation."""
 
+    def interpolation(old: int, new: int) -> np.ndarray:
+        return np.asarray(cv2.resize(np.eye(old, dtype=np.float32), (old, new), interpolation=cv2.INTER_CUBIC))
 
-def amplified(layer: Any, gains: Tensor | float) -> nn.Linear:
-    return linear((layer.weight.T * gains).T.contiguous(), layer.bias * gains)
-
-
-def _pooled(x: Tensor) -> Tensor:
-    x = torch.maximum(x[::2], x[1::2])
-    return torch.maximum(x[:, ::2], x[:, 1::2])
-
-
-class Block(nn.Module):
-    """One of Hiera's or DINOv2's, on rows x columns x channels. With a `shortcut` it halves the resolution."""
-
-    def __init__(
-        self,
-        norms: tuple[nn.Module, nn.Module],
-        attention: tuple[nn.Linear, nn.Linear],
-        mlp: tuple[nn.Linear, nn.Linear],
-        heads: int,
-        window: int = EVERYWHERE,
-        shortcut: nn.Linear | None = None,
-    ) -> None:
-        super().__init__()
-        (self.norm1, self.norm2), (qkv, self.merge), (widen, self.narrow) = norms, attention, mlp
-        self.heads, self.window, self.shortcut, self.width = heads, window, shortcut, self.merge.in_features
-        gains = torch.tensor([(self.width / heads) ** -0.5, 1, 1]).repeat_interleave(self.width)
-        self.qkv, self.widen = amplified(qkv, gains), linear(widen.weight, widen.bias, GeluLinear)
-
-    def forward(self, x: Tensor) -> Tensor:
-        down, across = (max(1, cells // self.window) for cells in x.shape[:2])
-
-        def windows(z: Tensor) -> Tensor:
-            z = z.view(down, len(z) // down, across, z.shape[1] // across, self.heads, -1)
-            return z.permute(0, 2, 4, 1, 3, 5).reshape(down * across, self.heads, -1, z.shape[-1])
-
-        y = self.norm1(x)
-        query, key, value = self.qkv(y).chunk(3, -1)
-        if self.shortcut:
-            x, query = _pooled(self.shortcut(y)), _pooled(query)
-        y = attend(windows(query), windows(key), windows(value))
-        y = y.view(down, across, self.heads, len(x) // down, x.shape[1] // across, -1).permute(0, 3, 1, 4, 2, 5)
-        x = self.merge(y.reshape(x.shape)).add_(x)
-        return self.narrow(self.widen(self.norm2(x))).add_(x)
+    taller = np.tensordot(interpolation(len(codes), rows), codes, 1)
+    return interpolation(codes.shape[1], columns) @ taller

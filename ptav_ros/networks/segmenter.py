@@ -1,113 +1,160 @@
-"""SAM 2.1 on a small window, with the memory in the caller's hands."""
+"""SAM 2.1 as a `Segmenter`, with the memory in the caller's hands."""
 
 from __future__ import annotations
 
-import itertools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import cache, partial
 from typing import NamedTuple
 
-import cv2
 import numpy as np
-import torch
-from torch import Tensor, nn
 
 from ptav_ros.box import Box
-from ptav_ros.networks import sam
-from ptav_ros.networks.hub import load_pretrained
-from ptav_ros.networks.interfaces import Masks
-from ptav_ros.networks.runtime import Runtime
-from ptav_ros.networks.sam import SIDE, middle
+from ptav_ros.networks.checkpoint import Checkpoint
+from ptav_ros.networks.engine import Engine, Tensor
+from ptav_ros.networks.interfaces import MAX_MEMORIES, Masks
+from ptav_ros.networks.sam import positions
+from ptav_ros.networks.sam.decoder import CHANNELS, Decoder
+from ptav_ros.networks.sam.encoder import Encoder
+from ptav_ros.networks.sam.memory import MEMORY_CHANNELS, POINTER_TOKENS, MemoryAttention, MemoryEncoder, rotations
+from ptav_ros.networks.sam.positions import central
 
-#: The lengths of a window's middle that leave whole attention windows in Hiera's first two stages.
+SIDE = 224  # Hiera's 14 x 14 attention window then covers its third stage exactly.
+CELL = 16  # pixels along the side of a coarse feature
+MASK_CELL = 4  # and of a fine feature, or a mask's logit
+SMALLEST_SPAN = 96
 SPANS = (96, 160, SIDE)
-NOWHERE = -20.0  # the logit outside the part that was looked at
+NOWHERE = -20.0  # the logit outside the crop
+
+# SAM's labels for the points of a prompt.
+INSIDE = 1
+TOP_LEFT = 2
+BOTTOM_RIGHT = 3
+
+
+class Crop(NamedTuple):
+    """The central part of a square window, in pixels."""
+
+    side: int  # of the window
+    height: int
+    width: int
+
+    def of(self, grid: np.ndarray) -> np.ndarray:
+        """That part of a grid over the whole window, at any resolution."""
+        return central(grid, self.height * len(grid) // self.side, self.width * len(grid) // self.side)
+
+    def tokens_of(self, grid: np.ndarray) -> np.ndarray:
+        return self.of(grid).reshape(-1, grid.shape[-1])
 
 
 class Features(NamedTuple):
     fine: Tensor
     medium: Tensor
     coarse: Tensor
+    crop: Crop
 
 
 class Memory(NamedTuple):
-    keys: Tensor
-    values: Tensor
-    source: Tensor  # the coarse features that it was made from
+    tokens: Tensor
+    crop: Crop
+
+
+def _patch_codes(weights: Checkpoint, crop: Crop) -> list[np.ndarray]:
+    return [crop.of(positions.patch_codes(weights, crop.side // MASK_CELL))]
+
+
+def _decoder_codes(weights: Checkpoint, crop: Crop) -> list[np.ndarray]:
+    return [crop.tokens_of(positions.point_codes(weights, positions.cell_centres(crop.side // CELL)))]
+
+
+def _query_codes(crop: Crop) -> list[np.ndarray]:
+    cells = crop.side // CELL
+    codes = 0.1 * crop.tokens_of(positions.sine_codes(cells, CHANNELS))
+    return [codes, *rotations(crop.tokens_of(positions.rotary_angles(cells)))]
+
+
+def _memory_codes(weights: Checkpoint, crop: Crop, age: int) -> list[np.ndarray]:
+    """The object pointer has no place, so it has only its age's code, and is not rotated."""
+    cells = crop.side // CELL
+    cell_age, pointer_age = positions.age_codes(weights, age)
+    cell_codes = crop.tokens_of(positions.sine_codes(cells, MEMORY_CHANNELS)) + cell_age
+    angles = np.pad(crop.tokens_of(positions.rotary_angles(cells)), ((0, POINTER_TOKENS), (0, 0)))
+    return [np.vstack([cell_codes, *[pointer_age] * POINTER_TOKENS]), *rotations(angles)]
 
 
 class Sam2:
-    side = SIDE
+    def __init__(self, engine: Engine, weights: Checkpoint, side: int = SIDE) -> None:
+        def kept(make: Callable[..., list[np.ndarray]]) -> Callable[..., list[Tensor]]:
+            return cache(lambda *key: [engine.upload(codes) for codes in make(*key)])
 
-    @torch.no_grad()
-    def __init__(self, runtime: Runtime) -> None:
-        from transformers import Sam2VideoModel
+        self.side = side
+        # A crop leaves out whole attention windows of Hiera's first two stages, 32 pixels on either hand.
+        self.spans = tuple(range(side, SMALLEST_SPAN - 1, -64))[::-1] if engine.is_slow else (side,)
+        self._engine = engine
+        self._weights = weights
+        self._encoder = engine.compile(Encoder(weights), (np.uint8, np.float32))
+        self._decoder = engine.compile(Decoder(weights), (np.float32,) * 5)
+        self._memory_encoder = engine.compile(MemoryEncoder(weights), (np.float32,) * 3)
+        self._memory_attention = engine.compile(MemoryAttention(weights), (np.float32,) * 8)
+        self._patch_codes = kept(partial(_patch_codes, weights))
+        self._decoder_codes = kept(partial(_decoder_codes, weights))
+        self._query_codes = kept(_query_codes)
+        self._memory_codes = kept(partial(_memory_codes, weights))
+        self._labels = weights["prompt_encoder.point_embed.weight"]
+        self._no_point = weights["prompt_encoder.not_a_point_embed.weight"]
+        self._no_prompt = engine.upload(self._no_point.repeat(2, 0))
+        self._no_memory = engine.upload(weights["no_memory_embedding"].ravel())
 
-        self.runtime = runtime
-        self.spans: tuple[int, ...] = SPANS if runtime.is_slow else (SIDE,)
-        model, turns = load_pretrained(Sam2VideoModel, "sam2"), sam.rotary_turns().to(runtime.device)
-        large = nn.ModuleList([sam.Encoder(model), sam.Recall(model, turns)])
-        small = nn.ModuleList([sam.Memoriser(model, turns), sam.Decoder(model)])
-        self._recall, self._decoder = large[1], runtime.prepare(small)[1]
-        self._encode, self._condition, self._memorise, self._decode = map(runtime.replayed, (*large, *small))
-        self._no_prompt, self._ages = self._decoder.prompt([[0.0, 0.0]], [-1]), dict[tuple[int, ...], Tensor]()
-        runtime.prepare(large, self._rehearse)
+    def warm_up(self, prompted_sides: Sequence[int] = ()) -> None:
+        self._engine.warm_up(partial(self._rehearse, prompted_sides))
 
-    def warm_up(self) -> None:
-        pixels = np.zeros((SIDE, SIDE, 3), np.uint8)
-        for spans in itertools.product(self.spans, repeat=2):
-            self._rehearse(pixels, spans)
+    def _rehearse(self, prompted_sides: Sequence[int]) -> None:
+        for side in (*prompted_sides, self.side):
+            features = self.encode(np.zeros((side, side, 3), np.uint8))
+            self.prompt_centre(features)
+            masks = self.prompt_box(features, Box(side / 4, side / 4, side / 2, side / 2))
+        memory = self.remember(features, np.ones((self.side, self.side), np.float32), masks.tokens[0])
+        for count in range(1, MAX_MEMORIES + 1):
+            if not np.isfinite(self.follow(features, [memory] * count).logits).all():
+                raise RuntimeError(f"SAM's output on {self._engine} is not finite")
 
-    def _rehearse(self, pixels: np.ndarray, spans: tuple[int, ...] | None = None) -> None:
-        features = self.encode(pixels, spans)
-        token = self.prompt_box(features, Box(90, 50, 44, 124)).tokens[0]
-        mask = np.pad(np.ones((124, 44), np.float32), ((50, 50), (90, 90)))
-        self.follow(features, [self.remember(features, mask, token)])
-
-    @torch.inference_mode()
-    def encode(self, pixels: np.ndarray, spans: tuple[int, ...] | None = None) -> Features:
-        """`spans` are the height and width of the middle to look at, each one of SPANS."""
-        return Features(*self._encode(self.runtime.image(middle(pixels, spans or pixels.shape))))
+    def encode(self, pixels: np.ndarray, spans: tuple[int, int] | None = None) -> Features:
+        crop = Crop(len(pixels), *(spans or pixels.shape[:2]))
+        fine, medium, coarse = self._encoder(self._engine.upload(crop.of(pixels)), *self._patch_codes(crop))
+        return Features(fine, medium, coarse, crop)
 
     def cells(self, features: Features) -> np.ndarray:
-        return features.coarse.float().cpu().numpy()
+        return self._engine.download(features.coarse)
 
-    @torch.inference_mode()
     def prompt_box(self, features: Features, box: Box) -> Masks:
-        """What lies in a box, given in the window's pixels."""
-        return self._prompt(features, [[box.x, box.y], [box.right, box.bottom]], [2, 3])
+        return self._prompt(features, [(box.x, box.y), (box.right, box.bottom)], [TOP_LEFT, BOTTOM_RIGHT])
 
-    @torch.inference_mode()
+    def prompt_point(self, features: Features, x: float, y: float) -> Masks:
+        return self._prompt(features, [(x, y)], [INSIDE])
+
     def prompt_centre(self, features: Features) -> Masks:
-        """What lies under the window's centre."""
-        return self._prompt(features, [[SIDE / 2, SIDE / 2]], [1])
+        return self.prompt_point(features, features.crop.side / 2, features.crop.side / 2)
 
-    def _prompt(self, features: Features, points: list[list[float]], labels: list[int]) -> Masks:
-        return self._masks(features, features.coarse + self._decoder.no_memory, self._decoder.prompt(points, labels))
+    def _prompt(self, features: Features, points: list[tuple[float, float]], labels: list[int]) -> Masks:
+        codes = positions.point_codes(self._weights, (np.array(points) + 0.5) / features.crop.side)
+        prompt = np.vstack([codes + self._labels[labels], self._no_point])
+        return self._decode(features, features.coarse + self._no_memory, self._engine.upload(prompt))
 
-    @torch.inference_mode()
     def follow(self, features: Features, memories: Sequence[Memory]) -> Masks:
-        """Find the remembered object. After the first frame's, the `memories` run from the newest."""
-        keys = torch.cat([memory.keys + self._age_keys(age, memory) for age, memory in enumerate(memories)], 1)
-        (conditioned,) = self._condition(features.coarse, keys, torch.cat([memory.values for memory in memories]))
-        return self._masks(features, conditioned, self._no_prompt)
+        parts = [(memory.tokens, *self._memory_codes(memory.crop, age)) for age, memory in enumerate(memories)]
+        bank = map(self._engine.concatenate, zip(*parts, strict=True))
+        (conditioned,) = self._memory_attention(features.coarse, *self._query_codes(features.crop), *bank)
+        return self._decode(features, conditioned, self._no_prompt)
 
-    def _age_keys(self, age: int, memory: Memory) -> Tensor:
-        if (key := (age, *memory.source.shape)) not in self._ages:
-            self._ages[key] = self._recall.age_keys(age, memory.source)
-        return self._ages[key]
+    def _decode(self, features: Features, coarse: Tensor, prompt: Tensor) -> Masks:
+        crop = features.crop
+        *outputs, tokens = self._decoder(features.fine, features.medium, coarse, *self._decoder_codes(crop), prompt)
+        masks, qualities, presence = map(self._engine.download, outputs)
+        logits = np.full((len(masks), crop.side // MASK_CELL, crop.side // MASK_CELL), NOWHERE, np.float32)
+        for whole, mask in zip(logits, masks, strict=True):
+            crop.of(whole)[:] = mask
+        return Masks(logits, 1 / (1 + np.exp(-qualities[0])), presence.item(), tokens)
 
-    def _masks(self, features: Features, coarse: Tensor, prompt: Tensor) -> Masks:
-        logits, qualities, tokens, presence = self._decode(features.fine, features.medium, coarse, prompt)
-        down, across = (max(0, SIDE // 4 - cells) // 2 for cells in logits.shape[1:])
-        whole = [
-            cv2.copyMakeBorder(plane, down, down, across, across, cv2.BORDER_CONSTANT, value=NOWHERE)
-            for plane in logits.float().cpu().numpy()
-        ]
-        return Masks(np.stack(whole), qualities.float().cpu().numpy(), float(presence), tokens)
-
-    @torch.inference_mode()
     def remember(self, features: Features, mask: np.ndarray, token: Tensor) -> Memory:
-        """Encode a SIDE x SIDE mask of probabilities, with the decoder's token for it."""
-        seen = middle(mask, tuple(16 * cells for cells in features.coarse.shape))
-        keys, values = self._memorise(features.coarse, self.runtime.tensor(seen), token)
-        return Memory(keys, values, features.coarse)
+        logits = features.crop.of(mask)[..., None] * np.float32(20) - 10  # the scale that SAM was trained with
+        (tokens,) = self._memory_encoder(features.coarse, self._engine.upload(logits), token)
+        return Memory(tokens, features.crop)

@@ -13,8 +13,8 @@ from torch import Tensor
 
 from ptav_ros.errors import InputError
 from ptav_ros.networks.backbones import BACKBONES, Backbone, Thresholds
+from ptav_ros.networks.engine import Engine
 from ptav_ros.networks.roi import Attention
-from ptav_ros.networks.runtime import Runtime
 
 VERSION = 1
 VERSION_KEY = "ptav_ros_version"
@@ -39,10 +39,10 @@ def _read(path: Path) -> tuple[dict[str, Tensor], dict[str, str]]:
         return load_file(path), file.metadata() or {}
 
 
-def _trained(state: dict[str, Tensor], metadata: dict[str, str], runtime: Runtime) -> Backbone:
+def _trained(state: dict[str, Tensor], metadata: dict[str, str], device: str) -> Backbone:
     if int(metadata[VERSION_KEY]) > VERSION:
         raise InputError(f"its format is version {metadata[VERSION_KEY]}, which needs a newer ptav_ros")
-    backbone = BACKBONES[metadata["backbone"]](runtime)
+    backbone = BACKBONES[metadata["backbone"]](device)
     backbone.thresholds = Thresholds(**json.loads(metadata["thresholds"]))
     if "attention.out.weight" in state:
         backbone.attention = Attention(backbone.channels)
@@ -52,19 +52,18 @@ def _trained(state: dict[str, Tensor], metadata: dict[str, str], runtime: Runtim
     return backbone
 
 
-def open_backbone(name: str, weights: str, runtime: Runtime) -> Backbone:
-    """In float32, as training takes it. A trained file says itself which backbone it is."""
+def _opened(name: str, weights: str, device: str) -> Backbone:
     if not weights:
         if not BACKBONES[name].pretrained:
             raise InputError(f"{name} has no weights on the hub: set siamese.weights to a file in torchvision's layout")
-        return BACKBONES[name](runtime)
+        return BACKBONES[name](device)
     try:
         state, metadata = _read(Path(weights).expanduser())
         if VERSION_KEY in metadata:
-            return _trained(state, metadata, runtime)
+            return _trained(state, metadata, device)
         if BACKBONES[name].pretrained:
             raise InputError(f"it was not written by `ptav train`, and siamese.backbone is {name}, not alexnet")
-        backbone = BACKBONES[name](runtime)
+        backbone = BACKBONES[name](device)
         backbone.load_layers(state)
         return backbone
     except pickle.UnpicklingError:
@@ -75,8 +74,15 @@ def open_backbone(name: str, weights: str, runtime: Runtime) -> Backbone:
         raise InputError(f"cannot load {weights}: {error}") from None
 
 
-def load_backbone(name: str, runtime: Runtime, weights: str = "") -> Backbone:
+def open_backbone(name: str, weights: str = "", device: str = "cpu") -> Backbone:
+    """In float32, as training takes it. A trained file says itself which backbone it is."""
+    backbone = _opened(name, weights, device)
+    backbone.to(device)
+    return backbone
+
+
+def load_backbone(name: str, weights: str, engine: Engine) -> Backbone:
     """Ready for inference."""
-    backbone = open_backbone(name, weights, runtime)
-    backbone.freeze()
+    backbone = open_backbone(name, weights, engine.device)
+    backbone.freeze(engine)
     return backbone

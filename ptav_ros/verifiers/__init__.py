@@ -1,39 +1,51 @@
-"""The deep verifiers, by name. torch is imported only when one is made."""
+"""The deep verifiers, by name. Their libraries are imported only when one is made."""
 
 from __future__ import annotations
 
-import os
-from importlib.util import find_spec
+import logging
+from collections.abc import Callable
+from functools import partial
 
 from ptav_ros.config import Config
-from ptav_ros.errors import InputError
 from ptav_ros.loop.verifying import Verifier
+from ptav_ros.networks import devices
+from ptav_ros.networks.engine import Engine
 
 
-def make_verifier(config: Config) -> Verifier | None:
-    if config.verifier == "none":
-        return None
-    if missing := [name for name in ("torch", "transformers") if not find_spec(name)]:
-        raise InputError(
-            f"the {config.verifier} verifier needs {' and '.join(missing)}: "
-            "install that with pip, or set the verifier to none to run the tracker alone, unverified"
-        )
+def _siamese(config: Config, engine: Engine) -> Verifier:
+    devices.require("the siamese verifier", "torch")
     import torch
 
-    from ptav_ros.networks.runtime import Runtime
     from ptav_ros.networks.weights import load_backbone
+    from ptav_ros.verifiers.siamese.verifier import Siamese
 
-    torch.set_num_threads(config.verifier_threads or min(8, max(1, len(os.sched_getaffinity(0)) - 1)))
-    runtime = Runtime.choose(config.device)
-    verifier: Verifier
-    if config.verifier == "siamese":
-        from ptav_ros.verifiers.siamese.verifier import Siamese
+    torch.set_num_threads(config.verifier_threads or devices.default_threads())
+    return Siamese(load_backbone(config.siamese.backbone, config.siamese.weights, engine), config.siamese)
 
-        verifier = Siamese(load_backbone(config.siamese.backbone, runtime, config.siamese.weights), config.siamese)
-    else:
-        from ptav_ros.networks.segmenter import Sam2
-        from ptav_ros.verifiers.fusion.verifier import Fusion
 
-        verifier = Fusion(Sam2(runtime), load_backbone("dinov2", runtime) if config.verifier == "fusion" else None)
-    verifier.device = str(runtime)
+def _fusion(config: Config, engine: Engine) -> Verifier:
+    import torch
+
+    from ptav_ros.networks.hub import pretrained
+    from ptav_ros.networks.segmenter import Sam2
+    from ptav_ros.networks.weights import load_backbone
+    from ptav_ros.verifiers.fusion.verifier import Fusion
+
+    torch.set_num_threads(1)
+    embedder = load_backbone("dinov2", "", engine) if config.verifier == "fusion" else None
+    return Fusion(Sam2(engine, pretrained("sam2")), embedder)
+
+
+def _warm_verifier(config: Config, engine: Engine) -> Verifier:
+    verifier = _siamese(config, engine) if config.verifier == "siamese" else _fusion(config, engine)
+    verifier.device = str(engine)
+    verifier.warm_up()
     return verifier
+
+
+def make_verifier(config: Config, warn: Callable[[str], object] = logging.warning) -> Verifier | None:
+    """A verifier that is ready to answer. `warn` is told if `device:=auto` finds a GPU that it cannot use."""
+    if config.verifier == "none":
+        return None
+    threads = config.verifier_threads or devices.default_threads()
+    return devices.load_on(config.device, threads, partial(_warm_verifier, config), warn)
