@@ -19,6 +19,7 @@ from ptav_ros.settings import make_config
 from ptav_ros.simulation import scene
 from ptav_ros.simulation.world import Camera, render
 from ptav_ros.trackers import make_tracker
+from ptav_ros.trackers.camera import camera_shift
 from ptav_ros.trackers.classic.haar import HaarFeatures, Shifts
 from ptav_ros.trackers.classic.kcf import KERNEL_SIGMA, gaussian_kernel
 from ptav_ros.trackers.classic.larank import BUDGET, FREE
@@ -139,6 +140,20 @@ def test_agile_holds_on_through_a_jolt_of_the_camera():
     world, box = Frame(patch_at(300, 200, (640, 480))), Box(140, 80, 40, 48)
     frames = [Frame(world.sample(Box(160 + jolt, 120, 320, 240), (320, 240))) for jolt in (0, 0, 90)]
     assert list(alone("agile").run(frames, box))[-1].estimate.box.iou(box.shifted(-90, 0)) > 0.8
+
+
+@pytest.mark.parametrize("step", [0.0, 0.3, 1.7, 25.0])
+def test_camera_shifts_sum_to_the_pan_past_a_target_that_keeps_its_place(step):
+    world = Frame(texture(5, (900, 400), 10))
+    images = [world.sample(Box(step * i, step * i / 4, 320, 240), (320, 240)) for i in range(21)]
+    for image in images:
+        image[80:180, 140:190] = texture(2, (50, 100))
+    shifts = [camera_shift(*pair) for pair in itertools.pairwise(map(Frame, images))]
+    assert np.sum(shifts, axis=0) == pytest.approx([-20 * step, -5 * step], rel=0.02, abs=0.7)
+
+
+def test_unrelated_pictures_give_no_camera_shift():
+    assert camera_shift(Frame(texture(1, (320, 240))), Frame(texture(2, (320, 240)))) == (0, 0)
 
 
 @pytest.mark.parametrize(("slope", "signed"), [((2, 0), 0), ((-2, 0), 9), ((1, 2), 3), ((1, -2), 15)])
