@@ -12,6 +12,7 @@ from ptav_ros.environment import MAX_SIDE
 from ptav_ros.errors import InputError
 
 GREY = 114
+LARGE = 10**6  # pixels. A smaller compressed image is simply decoded whole.
 
 
 def check_size(width: int, height: int) -> None:
@@ -38,24 +39,45 @@ class Frame:
     def __init__(self, pixels: np.ndarray) -> None:
         if pixels.dtype != np.uint8 or pixels.shape[2:] != (3,):
             raise InputError(f"a frame is 8-bit BGR, height x width x 3, not {pixels.dtype} {pixels.shape}")
-        self._hold(pixels, pixels.shape[1], pixels.shape[0])
+        self._hold(pixels.shape[1], pixels.shape[0], [pixels])
 
-    def _hold(self, pixels: np.ndarray, width: int, height: int) -> None:
+    def _hold(self, width: int, height: int, parts: list[np.ndarray]) -> None:
         check_size(width, height)
-        self.pixels = pixels
-        self.width, self.height = width, height
+        self.width = width
+        self.height = height
         self.bounds = Box(0.0, 0.0, float(width), float(height))
+        self.stored = parts[0]  # the image as it came, or its luma: enough to tell it from another
+        self.nbytes = sum(part.nbytes for part in parts)  # the memory that keeping it takes
+
+    @property
+    def pixels(self) -> np.ndarray:
+        """The whole image, only to be read."""
+        return self.stored
 
     def sample(self, region: Box, size: tuple[int, int], padded: bool = False) -> np.ndarray:
         """`region` as BGR at `size` (width, height). Past the edge it repeats the edge, or is grey if `padded`."""
-        return resample(self.pixels, region, size, GREY if padded else None)
+        return resample(self.stored, region, size, GREY if padded else None)
 
     def bgr(self) -> np.ndarray:
         """The whole image, as a copy that may be drawn on."""
-        return self.pixels.copy()
+        return self.stored.copy()
 
     def window(self, region: Box, size: tuple[int, int]) -> Window:
         return Window(region, self.sample(region, size, padded=True))
+
+
+class EncodedFrame(Frame):
+    """A frame kept as it came. Subclasses convert just the window that `sample` asks for, so `pixels` is slow."""
+
+    def __init__(self, width: int, height: int, parts: list[np.ndarray]) -> None:
+        self._hold(width, height, parts)
+
+    @property
+    def pixels(self) -> np.ndarray:
+        return self.bgr()
+
+    def bgr(self) -> np.ndarray:
+        return self.sample(self.bounds, (self.width, self.height))
 
 
 class Window(NamedTuple):

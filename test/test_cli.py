@@ -6,10 +6,9 @@ import pytest
 from footage import drifting, write_sequence
 
 from ptav_ros.cli.main import COMMANDS, main
-from ptav_ros.media.encoders import encode, write_bag
 from ptav_ros.media.results import read_results
 
-FRAMES, TRUTH = drifting(12)
+_, TRUTH = drifting(12)
 
 
 def ptav(*words):
@@ -69,22 +68,11 @@ def test_track_writes_a_repeatable_result_and_a_video(tmp_path, more):
 def test_track_refuses_bad_input_and_keeps_the_old_result(tmp_path, monkeypatch, capsys, words, cause):
     monkeypatch.chdir(tmp_path)
     write_sequence(tmp_path / "seq", 2)
-    (tmp_path / "out.csv").write_text("kept")
+    track("seq", tmp_path / "out.csv")
+    kept = (tmp_path / "out.csv").read_text()
     assert ptav("track", *words, "--out", "out.csv") == 2
     assert cause in capsys.readouterr().err
-    assert (tmp_path / "out.csv").read_text() == "kept"
-
-
-@pytest.mark.parametrize(("storage", "pattern"), [("SQLITE3", "*.db3"), ("MCAP", "*.mcap")])
-def test_track_reads_a_bag(tmp_path, capsys, storage, pattern):
-    pytest.importorskip("rosbags", reason="bags need rosbags")
-    raw, small = ([encode(frame.pixels, encoding) for frame in FRAMES] for encoding in ("rgb8", "png"))
-    write_bag(tmp_path / "bag", storage, {"/raw": raw, "/small": small})
-    estimates = track(tmp_path / "bag", tmp_path / "a.csv", "--image-topic", "raw")
-    assert estimates[-1].box.iou(TRUTH[-1]) > 0.8
-    assert estimates == track(next((tmp_path / "bag").glob(pattern)), tmp_path / "b.csv", "--image-topic", "/small")
-    assert ptav("track", tmp_path / "bag", "--box", TRUTH[0], "--out", tmp_path / "c.csv") == 2
-    assert "/raw, /small" in capsys.readouterr().err
+    assert (tmp_path / "out.csv").read_text() == kept
 
 
 def test_eval_runs_in_parallel_resumes_and_does_not_mix_settings(tmp_path, capsys):

@@ -1,3 +1,7 @@
+import struct
+from types import SimpleNamespace
+
+import av
 import cv2
 import numpy as np
 import pytest
@@ -8,7 +12,9 @@ from hypothesis import strategies as st
 from ptav_ros.box import Box
 from ptav_ros.errors import InputError
 from ptav_ros.frame import Frame
-from ptav_ros.media.encoders import encode
+from ptav_ros.media import jpeg
+from ptav_ros.media.depth import read_depth
+from ptav_ros.media.encoders import encode, encode_depth
 from ptav_ros.media.encodings import Decoder
 from ptav_ros.pipeline import Pipeline
 from ptav_ros.settings import make_config
@@ -112,3 +118,84 @@ def test_a_thermal_image_is_stretched_steadily_despite_a_hot_pixel():
     assert decoded[0].bgr().std() > 20
     assert max(map(difference, corners, corners[1:])) < 2
     assert track(decoded, truth[0])[-1].iou(truth[-1]) > 0.7
+
+
+@pytest.mark.parametrize(("codec", "limit"), [("png", 3), ("jpeg", 6)])
+def test_a_compressed_bayer_image_is_in_colour(codec, limit):
+    mosaic = np.frombuffer(encode(PICTURE, "bayer_grbg8").data, np.uint8).reshape(120, 160)
+    message = encode(mosaic, codec)
+    message.format = f"bayer_grbg8; {codec} compressed "
+    assert difference(Decoder().decode(message).bgr(), PICTURE) < limit
+
+
+def test_h264_in_compressed_images_is_decoded_from_the_next_key_frame():
+    encoder = av.CodecContext.create("libx264", "w")
+    encoder.width, encoder.height, encoder.pix_fmt = 320, 240, "yuv420p"
+    encoder.options = {"tune": "zerolatency", "g": "5"}
+    frames, decoder = drifting(10)[0], Decoder()
+    for number, frame in enumerate(frames):
+        (packet,) = encoder.encode(av.VideoFrame.from_ndarray(frame.pixels, format="bgr24"))
+        message = SimpleNamespace(format="h264", data=bytes(packet))
+        if 2 <= number < 5:
+            with pytest.raises(InputError, match="h264"):
+                decoder.decode(message)
+        elif number >= 5:
+            assert difference(decoder.decode(message).bgr(), frame.pixels) < 5
+
+
+def test_compressed_depth_is_the_same_as_raw():
+    metres = np.linspace(0, 9, 48 * 64, dtype=np.float32).reshape(48, 64)
+    millimetres = (1000 * metres).astype(np.uint16)
+    assert (read_depth(encode_depth(millimetres)) == millimetres).all()
+    decoded = read_depth(encode_depth(metres))
+    assert np.isnan(decoded[0, 0]) and decoded[2:] == pytest.approx(metres[2:], abs=0.01)
+    assert Decoder().decode(encode_depth(metres)).bgr().std() > 20
+    with pytest.raises(InputError, match="16 bits"):
+        read_depth(encode(PICTURE, "jpeg"))
+
+
+def test_depth_in_the_rvl_code():
+    # Two holes; two depths, +2000 and -1; one hole; no depth. 4000 is 7640 in octal.
+    nibbles = [2, 2, 0 + 8, 4 + 8, 6 + 8, 7, 1, 1, 0]
+    code = b"".join(bytes.fromhex("".join(f"{n:x}" for n in nibbles[i : i + 8]).ljust(8, "0"))[::-1] for i in (0, 8))
+    message = SimpleNamespace(format="16UC1; compressedDepth rvl", data=bytes(12) + struct.pack("<II", 5, 1) + code)
+    assert read_depth(message).tolist() == [[0, 0, 2000, 1999, 0]]
+    message.data = message.data[:12] + struct.pack("<II", 500, 1) + code
+    with pytest.raises(InputError, match="corrupt"):
+        read_depth(message)
+
+
+@pytest.fixture(scope="module")
+def large_jpeg():
+    image = cv2.resize(PICTURE, (1603, 1001))
+    image[500:532, 800:832:2] = 0  # Lines a pixel wide, which no reduced picture shows.
+    message = encode(image, "jpeg")
+    return message, Frame(cv2.imdecode(np.frombuffer(message.data, np.uint8), cv2.IMREAD_COLOR))
+
+
+@pytest.mark.parametrize("step", [2, 3, 4, 9])
+def test_a_large_jpeg_gives_coarse_windows_and_then_fine_ones(large_jpeg, step):
+    message, whole = large_jpeg
+    frame = Decoder().decode(message)
+    assert (frame.bounds, frame.nbytes) == (whole.bounds, len(message.data))
+    coarse, fine = Box(1603 - 30 * step, 10, 32 * step, 32 * step), Box(800, 500, 32, 32)
+    assert difference(frame.sample(coarse, (32, 32)), whole.sample(coarse, (32, 32))) < 1.5
+    assert (frame.sample(fine, (32, 32)) == whole.sample(fine, (32, 32))).all()
+
+
+def test_large_jpegs_are_decoded_once_each_as_finely_as_they_are_read(large_jpeg, monkeypatch):
+    flags, imdecode = [], jpeg.imdecode
+    monkeypatch.setattr(jpeg, "imdecode", lambda data, flag: flags.append(flag) or imdecode(data, flag))
+    monkeypatch.setattr(jpeg, "CACHE_BYTES", 10**6)
+    decoder, frames, region = Decoder(), [], Box(0, 0, 128, 128)
+    for _ in range(6):
+        frames.append(decoder.decode(large_jpeg[0]))
+        newest = frames[-1].sample(region, (32, 32))
+    assert flags[1:] == [cv2.IMREAD_REDUCED_COLOR_4] * 6
+    assert (frames[0].sample(region, (32, 32)) == newest).all()
+    assert len(flags) == 8  # The oldest had left the cache.
+
+
+def test_a_large_jpeg_that_is_cut_short_is_refused_at_once(large_jpeg):
+    with pytest.raises(InputError, match="corrupt"):
+        Decoder().decode(SimpleNamespace(format="jpeg", data=large_jpeg[0].data[:50_000]))

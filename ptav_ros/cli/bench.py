@@ -87,19 +87,19 @@ def _peers(arguments: argparse.Namespace) -> None:
     from ptav_ros.evaluation.datasets import find_sequences
     from ptav_ros.evaluation.metrics import summarise
     from ptav_ros.evaluation.runner import Trial
-    from ptav_ros.media.outputs import writing
+    from ptav_ros.media.outputs import check_outputs, writing
     from ptav_ros.settings import make_config
 
     sequences = variants.transformed(find_sequences(arguments.dataset, arguments.only), arguments.variant)
     if not sequences:
         raise InputError(f"no sequence is long enough for {arguments.variant}")
+    files = "by_tracker.csv", "auc_by_sequence.csv", "accuracy_speed.png", *plots.CURVES
+    by_tracker, by_sequence, tradeoff, *curves = (arguments.out / name for name in files)
+    check_outputs([by_tracker, by_sequence, tradeoff, *curves])
     others = peers.opencv_trackers(arguments.weights, arguments.peers)
     trials = [Trial(options.config_of(arguments), options.delay_of(arguments))]
     if "KCF" in others and trials[0].name != "kcf":
         trials.append(Trial(make_config({"tracker": "kcf", "verifier": "none"})))
-    by_tracker, by_sequence, tradeoff, *curves = (
-        arguments.out / name for name in ("by_tracker.csv", "auc_by_sequence.csv", "accuracy_speed.png", *plots.CURVES)
-    )
     with writing(by_tracker, by_sequence, tradeoff, *curves):
         repeats = [peers.compare(trials, each, others) for each in variants.repeated(sequences, arguments.repeats)]
         summaries: list[Table] = [{name: summarise(group) for name, group in runs.items()} for runs in repeats]

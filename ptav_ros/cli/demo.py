@@ -19,6 +19,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
+    from ptav_ros.media.outputs import writing
     from ptav_ros.ros.supervisor import require_ros
 
     require_ros()
@@ -26,7 +27,8 @@ def run(arguments: argparse.Namespace) -> int:
 
     print("Starting the nodes. The first run compiles the tracker and downloads 250 MB of models.", flush=True)
     demo = demos.follow if arguments.follow else demos.watch
-    checks = demo(split_assignments(arguments.assignments), arguments.out)
+    with writing(arguments.out):
+        checks = demo(split_assignments(arguments.assignments), arguments.out)
     for text, passed in checks.items():
         print("ok    " if passed else "FAILED", text)
     print(f"The video is {arguments.out}")

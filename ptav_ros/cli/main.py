@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import contextlib
 import importlib
 import signal
 import sys
@@ -38,14 +39,32 @@ def _parse(words: list[str]) -> argparse.Namespace:
     return parser.parse_args(words)
 
 
+class HangUp(KeyboardInterrupt):
+    """The terminal has gone. Files are closed as after Ctrl-C."""
+
+
+def _hang_up(number: int, frame: object) -> None:
+    signal.signal(signal.SIGHUP, signal.SIG_IGN)  # The shell sends one too, which must not cut the closing short.
+    raise HangUp
+
+
+def _fail(message: object, status: int) -> int:
+    with contextlib.suppress(OSError):
+        print(f"ptav: {message}", file=sys.stderr)
+    return status
+
+
 def main(words: list[str] | None = None) -> int:
     configure_libraries()
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    if signal.getsignal(signal.SIGHUP) == signal.SIG_DFL:  # Under nohup it stays ignored.
+        signal.signal(signal.SIGHUP, _hang_up)
     try:
         arguments = _parse(sys.argv[1:] if words is None else words)
         return int(arguments.run(arguments) or 0)
     except (InputError, OSError) as error:
-        print(f"ptav: {error}", file=sys.stderr)
-        return 2
+        return _fail(error, 2)
+    except HangUp:
+        return _fail("stopped before the end, by SIGHUP", 128 + signal.SIGHUP)
     except KeyboardInterrupt:
-        return 130
+        return 128 + signal.SIGINT

@@ -3,18 +3,29 @@
 from __future__ import annotations
 
 import argparse
-import itertools
-from collections import Counter
+import contextlib
+from collections import Counter, deque
 from collections.abc import Iterator
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from ptav_ros.box import check_target, parse_box
+from ptav_ros.box import Box, check_target, parse_box
 from ptav_ros.cli import options
+from ptav_ros.config import Config
 from ptav_ros.errors import InputError
+
+if TYPE_CHECKING:
+    from ptav_ros.frame import Frame
+    from ptav_ros.loop.messages import Row
+    from ptav_ros.loop.offline import Delay
+    from ptav_ros.media.source import Source
+    from ptav_ros.pipeline import Pipeline
+
+BACKLOG_BYTES = 256 * 2**20  # A live source's frames wait while the verifier works in line.
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("source", help="A video, an image folder, a ROS 2 bag or a camera.")
+    parser.add_argument("source", help="A video, an image folder, a ROS 2 bag, a camera or a stream's URL.")
     parser.add_argument("--box", metavar="X,Y,W,H", help="The target on the first frame, in pixels from 0.")
     parser.add_argument("--out", type=Path, required=True, metavar="FILE.csv", help="The result file.")
     parser.add_argument("--video", type=Path, metavar="FILE.mp4", help="Also write an annotated video.")
@@ -22,35 +33,66 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_timing(parser)
 
 
+def _open(config: Config, topic_given: bool) -> Source:
+    from ptav_ros.media.bags import Bag
+    from ptav_ros.media.live import LiveSource
+    from ptav_ros.media.sources import open_source
+
+    source = open_source(config.source, config.fps, config.image_topic)
+    if isinstance(source, Bag) and topic_given and source.topic.lstrip("/") != config.image_topic.lstrip("/"):
+        raise InputError(f"{source.name} has no images on {config.image_topic}. They are on {source.topic}")
+    if isinstance(source, LiveSource):
+        source.backlog_bytes = BACKLOG_BYTES
+    return source
+
+
+def _rows(pipeline: Pipeline, source: Source, box: Box, delay: Delay, revised: bool) -> Iterator[Row | None]:
+    """A row for each of the source's frames, with None for one that it had to skip."""
+    numbers: deque[int] = deque()
+    times: deque[float] = deque()
+
+    def frames() -> Iterator[Frame]:
+        for number, frame, time in source.readings():
+            numbers.append(number)
+            times.append(time)
+            yield frame
+
+    count = 0
+    for row in pipeline.run(frames(), box, source.fps, delay, revised, times=iter(times.popleft, None)):
+        number = numbers.popleft()
+        yield from [None] * (number - count)
+        yield row
+        count = number + 1
+
+
 def run(arguments: argparse.Namespace) -> None:
     from tqdm import tqdm
 
+    from ptav_ros.loop.messages import Estimate, State
     from ptav_ros.media.drawing import VideoWriter, annotate
+    from ptav_ros.media.outputs import check_outputs, writing
     from ptav_ros.media.results import Result, write_results
-    from ptav_ros.media.sources import open_source
     from ptav_ros.pipeline import Pipeline
 
     config = options.config_of(arguments)
     if not config.box:
         raise InputError("give the target with --box X,Y,W,H")
-    paths = [Path(path).resolve() for path in (config.source, arguments.out, arguments.video) if path]
-    if len(set(paths)) < len(paths):
-        raise InputError("the source, --out and --video must be different files")
-    box, source = parse_box(config.box), open_source(config.source, config.fps, config.image_topic)
-    frames = source.frames()
-    first = next(frames)
-    check_target(box, first.bounds)
-    delay = options.delay_of(arguments)
-    rows = Pipeline(config).run(itertools.chain([first], frames), box, source.fps, delay, arguments.revised)
-    states: Counter[str] = Counter()
+    box = parse_box(config.box)
+    source = _open(config, topic_given=bool(arguments.image_topic) or config.image_topic != Config().image_topic)
+    check_target(box, None if source.live else next(source.frames()).bounds)
+    outputs = [path for path in (arguments.out, arguments.video) if path]
+    check_outputs(outputs, source.files)
+    video = VideoWriter(arguments.video, source.fps) if arguments.video else None
+    rows = _rows(Pipeline(config), source, box, options.delay_of(arguments), arguments.revised)
+    counts: Counter[str] = Counter()
 
     def results() -> Iterator[Result]:
-        with VideoWriter(arguments.video, source.fps) as video:
-            for row in tqdm(rows, total=source.length, unit="frame", disable=None):
-                if arguments.video:
-                    video.write(annotate(row.frame.bgr(), row.estimate))
-                states[row.estimate.state.name] += 1
-                yield Result(row.estimate, row.ms)
+        for row in tqdm(rows, total=source.length, unit="frame", disable=None):
+            counts[row.estimate.state.name if row else "skipped"] += 1
+            if row and video:
+                video.write(annotate(row.frame.bgr(), row.estimate))
+            yield Result(row.estimate, row.ms) if row else Result(Estimate(State.LOST), 0.0)
 
-    write_results(arguments.out, results())
-    print(f"{arguments.out}: {states.total()} frames, " + ", ".join(f"{n} {state}" for state, n in states.items()))
+    with writing(*outputs), video or contextlib.nullcontext():
+        write_results(arguments.out, results())
+    print(f"{arguments.out}: {counts.total()} frames, " + ", ".join(f"{n} {state}" for state, n in counts.items()))

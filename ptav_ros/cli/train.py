@@ -34,9 +34,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> None:
     from ptav_ros.evaluation.datasets import find_sequences
     from ptav_ros.evaluation.report import markdown
+    from ptav_ros.media.outputs import check_outputs, writing
 
-    if arguments.out.suffix != ".safetensors" or arguments.out.exists():
-        raise InputError(f"--out must be a new file that ends in .safetensors, not {arguments.out}")
+    if arguments.out.suffix != ".safetensors":
+        raise InputError(f"--out must end in .safetensors, not {arguments.out}")
+    check_outputs([arguments.out], [Path(arguments.weights).expanduser()])
     name, device = SETTINGS["siamese.backbone"].parse(arguments.backbone), SETTINGS["device"].parse(arguments.device)
     sequences = find_sequences(arguments.dataset, arguments.only)
     left_out = sequences[:: arguments.hold_out] if arguments.steps else sequences
@@ -75,7 +77,8 @@ def run(arguments: argparse.Namespace) -> None:
             key: float((s[:, 0] > s[:, 1]).mean()) for key, s in (("found", clear), ("found half covered", covered))
         }
     backbone.thresholds = training.calibrate(clear)
-    save_backbone(backbone, arguments.out)
+    with writing(arguments.out):
+        save_backbone(backbone, arguments.out)
     print(f"Left out of training: {','.join(sequence.name for sequence in left_out)}\n{markdown(table, 'training')}")
     print(f"{arguments.out} has {backbone.thresholds}")
     if table.get("after", table["before"])["found"] < table["before"]["found"]:

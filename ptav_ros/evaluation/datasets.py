@@ -15,7 +15,8 @@ from ptav_ros.errors import InputError
 from ptav_ros.evaluation.annotations import read_boxes, read_table, read_text
 from ptav_ros.evaluation.mot import MotVideo, is_mot
 from ptav_ros.evaluation.sequence import Mark, Sequence
-from ptav_ros.media.sources import IMAGE_SUFFIXES, files_in, natural_key
+from ptav_ros.media.folders import files_in, images_in, natural_key
+from ptav_ros.media.sources import IMAGE_FOLDERS
 from ptav_ros.settings import SETTINGS
 
 # The OTB sequences whose folders hold more images than were annotated, with the first annotated image.
@@ -78,8 +79,8 @@ def _rate(text: str, where: object) -> float:
 
 def _footage(folder: Path, first: int | None = None, count: int = 0) -> Path | tuple[Path, ...]:
     """A folder's images, or `count` of them from the one numbered `first`; the folder itself if it has a video."""
-    inner = next((path for path in (folder / "img", folder / "color") if path.is_dir()), folder)
-    images = files_in(inner, IMAGE_SUFFIXES)
+    inner = next((folder / name for name in IMAGE_FOLDERS if (folder / name).is_dir()), folder)
+    images = images_in(inner)
     if len(images) <= 1:
         return folder
     if first is not None and len(images) != count:

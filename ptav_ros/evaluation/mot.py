@@ -11,7 +11,7 @@ from ptav_ros.box import MIN_SIDE
 from ptav_ros.errors import InputError
 from ptav_ros.evaluation.annotations import read_numbers, read_text
 from ptav_ros.evaluation.sequence import Mark, Sequence
-from ptav_ros.media.sources import IMAGE_SUFFIXES, files_in
+from ptav_ros.media.folders import images_in
 
 # The columns of gt.txt. Since MOT16 there are nine; MOT15 has ten, of which the last three are a place in the world.
 FRAME, ID, BOX, CONSIDERED, CLASS, VISIBLE = 0, 1, slice(2, 6), 6, 7, 8
@@ -46,7 +46,7 @@ class MotVideo:
         self.name = folder.name
         self._path = folder / "gt/gt.txt"
         self._fps, self._length, width, height, images = _read_info(folder / "seqinfo.ini")
-        self._footage = tuple(files_in(folder / images, IMAGE_SUFFIXES)) if (folder / images).is_dir() else folder
+        self._footage = tuple(images_in(folder / images)) if (folder / images).is_dir() else folder
         self._rows = read_numbers(self._path, "frame,id,x,y,w,h", columns=range(6, 11))
         self._check()
         self._has_visibility = self._rows.shape[1] == VISIBLE + 1

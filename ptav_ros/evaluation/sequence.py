@@ -13,7 +13,9 @@ import numpy as np
 from ptav_ros.box import Box
 from ptav_ros.errors import InputError
 from ptav_ros.frame import Frame
-from ptav_ros.media.sources import Source, image_source, open_source
+from ptav_ros.media.folders import Images
+from ptav_ros.media.source import Annotatable
+from ptav_ros.media.sources import open_footage
 
 
 class Mark(IntFlag):
@@ -77,9 +79,9 @@ class Sequence:
         """The boxes, with NaN wherever the target cannot be seen."""
         return np.where(self.visible[:, None], self.truth, np.nan)
 
-    @property
-    def source(self) -> Source:
-        return open_source(self.footage) if isinstance(self.footage, Path) else image_source(self.footage)
+    @cached_property
+    def source(self) -> Annotatable:
+        return open_footage(self.footage) if isinstance(self.footage, Path) else Images(self.footage)
 
     @cached_property
     def bounds(self) -> Box:
@@ -98,9 +100,9 @@ class Sequence:
 
     def frames(self) -> Iterator[Frame]:
         """Wholly decoded, so that a tracker's time does not depend on how the footage is stored."""
-        source, black = self.source, self.marked(Mark.BLACK)
+        black = self.marked(Mark.BLACK)
         count = 0
-        for count, frame in enumerate(source.pick(self.numbers) if self.numbers else source.frames(), 1):
+        for count, frame in enumerate(self.source.pick(self.numbers), 1):
             if count <= len(self):
                 image = frame.bgr()
                 for edit in self.edits:

@@ -10,7 +10,7 @@ from ptav_ros.errors import InputError
 from ptav_ros.frame import Frame
 from ptav_ros.loop.messages import Row
 from ptav_ros.loop.offline import Delay
-from ptav_ros.media.sources import image_source
+from ptav_ros.media.folders import Images
 from ptav_ros.pipeline import Pipeline
 
 
@@ -24,7 +24,7 @@ def serve(pipeline: Pipeline, delay: Delay) -> None:
     rows: Iterator[Row] = iter(())
     with trax.Server([trax.Region.RECTANGLE], [trax.Image.PATH], tracker_name="ptav_ros") as server:
         while (request := server.wait()).type != trax.TraxStatus.QUIT:
-            inbox.extend(image_source([Path(request.image["color"].path())]).frames())
+            inbox.extend(Images([Path(request.image["color"].path())]).frames())
             if request.type == trax.TraxStatus.INITIALIZE:
                 box = Box(*request.objects[0][0].bounds())
                 box = box.resized(max(box.w, MIN_SIDE), max(box.h, MIN_SIDE))

@@ -47,7 +47,7 @@ class History:
         self._ended = False
         self._entries.append(Entry(self._count, time, frame, stretch))
         self._count += 1
-        while len(self._entries) > max(2, min(self._length, MAX_BYTES // frame.pixels.nbytes)):
+        while len(self._entries) > max(2, min(self._length, MAX_BYTES // frame.nbytes)):
             self._entries.popleft()
         return self._entries[-1]
 

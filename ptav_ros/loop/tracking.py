@@ -291,7 +291,7 @@ class TrackingSide:
 
 def _is_same_picture(a: Frame, b: Frame) -> bool:
     """By a few thousand samples, which a live sensor's noise never leaves all unchanged."""
-    if a.pixels.shape != b.pixels.shape:
+    if a.stored.shape != b.stored.shape:
         return False
-    stride = max(1, a.pixels.size // 8191) | 1
-    return np.array_equal(a.pixels.flat[::stride], b.pixels.flat[::stride])
+    stride = max(1, a.stored.size // 8191) | 1
+    return np.array_equal(a.stored.flat[::stride], b.stored.flat[::stride])

@@ -2,8 +2,12 @@
 
 from __future__ import annotations
 
+import contextlib
+from collections.abc import Iterator
+from fractions import Fraction
 from pathlib import Path
 from types import TracebackType
+from typing import Any
 
 import cv2
 import numpy as np
@@ -11,6 +15,7 @@ import numpy as np
 from ptav_ros.errors import InputError
 from ptav_ros.loop.messages import Estimate, State
 
+CONTAINERS = {".mp4": "mp4", ".m4v": "mp4", ".mov": "mov", ".mkv": "matroska", ".avi": "avi"}
 COLOURS = {
     State.IDLE: (200, 200, 200),
     State.TRACKING: (80, 220, 60),
@@ -21,7 +26,9 @@ COLOURS = {
 
 def annotate(image: np.ndarray, estimate: Estimate) -> np.ndarray:
     """Draw the box and the state on a BGR image, in place."""
-    colour, box, unit = COLOURS[estimate.state], estimate.box, max(0.5, image.shape[0] / 480)
+    colour = COLOURS[estimate.state]
+    box = estimate.box
+    unit = max(0.5, image.shape[0] / 480)
     thickness = round(2 * unit)
     if box:
         cv2.rectangle(image, (round(box.x), round(box.y)), (round(box.right), round(box.bottom)), colour, thickness)
@@ -34,26 +41,51 @@ def annotate(image: np.ndarray, estimate: Estimate) -> np.ndarray:
 
 
 class VideoWriter:
-    """An MPEG-4 video, the size of its first frame."""
+    """An MPEG-4 video, the size of its first frame. What has been written plays, however the writing ends."""
 
     def __init__(self, path: Path, fps: float) -> None:
-        self._path, self._fps = path, fps
-        self._writer: cv2.VideoWriter | None = None
+        if path.suffix.lower() not in CONTAINERS:
+            raise InputError(f"cannot write a video to {path}: its name must end in one of {', '.join(CONTAINERS)}")
+        self._path = path
+        self._period = Fraction(1 / fps).limit_denominator(2**16 - 1)  # the finest that MPEG-4 can state
+        self._container: Any = None
+        self._stream: Any = None
+
+    def _open(self, width: int, height: int) -> None:
+        import av
+
+        self._path.parent.mkdir(parents=True, exist_ok=True)
+        kind = CONTAINERS[self._path.suffix.lower()]
+        options = {"flush_packets": "1"}
+        if kind in ("mp4", "mov"):  # Fragments need no index at the end. On closing, it becomes an ordinary file.
+            options["movflags"] = "frag_keyframe+hybrid_fragmented"
+        self._container = av.open(f"file:{self._path}", "w", format=kind, container_options=options)
+        self._stream = self._container.add_stream("mpeg4", 1 / self._period, options={"qmin": "3", "qmax": "3"})
+        self._stream.codec_context.width = width
+        self._stream.codec_context.height = height
 
     def write(self, image: np.ndarray) -> None:
-        if self._writer is None:
-            self._size = image.shape[1], image.shape[0]
-            self._path.parent.mkdir(parents=True, exist_ok=True)
-            self._writer = cv2.VideoWriter(str(self._path), cv2.VideoWriter.fourcc(*"mp4v"), self._fps, self._size)
-            if not self._writer.isOpened():
-                raise InputError(
-                    f"cannot write a video to {self._path}: name a .mp4, .avi or .mkv in a writable folder"
-                )
-        self._writer.write(cv2.resize(image, self._size))
+        import av
+
+        with self._errors_named():
+            if self._container is None:
+                self._open(image.shape[1], image.shape[0])
+            picture = av.VideoFrame.from_ndarray(np.ascontiguousarray(image), format="bgr24")
+            self._container.mux(self._stream.encode(picture))
+
+    @contextlib.contextmanager
+    def _errors_named(self) -> Iterator[None]:
+        import av
+
+        try:
+            yield
+        except av.FFmpegError as error:
+            raise InputError(f"cannot write a video to {self._path}: {error.strerror}") from None
 
     def __enter__(self) -> VideoWriter:
         return self
 
     def __exit__(self, kind: type | None, error: BaseException | None, trace: TracebackType | None) -> None:
-        if self._writer:
-            self._writer.release()
+        if self._container is not None:
+            with self._errors_named(), self._container:
+                self._container.mux(self._stream.encode(None))

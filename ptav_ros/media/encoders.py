@@ -10,6 +10,7 @@ from types import SimpleNamespace
 import cv2
 import numpy as np
 
+from ptav_ros.media.depth import HEADER
 from ptav_ros.media.encodings import BT601
 
 _FROM_BGR = {
@@ -20,6 +21,9 @@ _FROM_BGR = {
 }
 _PLAIN = {"8UC1": "mono8", "8UC3": "bgr8", "8UC4": "bgra8", "16UC1": "mono16", "16UC3": "bgr16"}
 _ALIASES = {"yuv422": "uyvy", "yuv422_yuy2": "yuyv"}
+# The depth transport's defaults, in metres.
+_FARTHEST = 10.0
+_DEPTH_UNIT_ERROR_AT = 100.0
 
 
 def _rows(bgr: np.ndarray, encoding: str) -> np.ndarray:
@@ -45,26 +49,53 @@ def encode(bgr: np.ndarray, encoding: str) -> SimpleNamespace:
     """The fields of an `Image`, or of a `CompressedImage` for `jpeg` and `png`."""
     if encoding in ("jpeg", "png"):
         return SimpleNamespace(format=encoding, data=cv2.imencode(f".{encoding}", bgr)[1].tobytes())
-    rows, (height, width) = _rows(bgr, {**_PLAIN, **_ALIASES}.get(encoding, encoding)), bgr.shape[:2]
+    rows = _rows(bgr, {**_PLAIN, **_ALIASES}.get(encoding, encoding))
+    height, width = bgr.shape[:2]
     return SimpleNamespace(
         height=height, width=width, encoding=encoding, is_bigendian=0, step=rows.shape[1], data=rows.tobytes()
     )
 
 
-def write_bag(path: Path, storage: str, topics: Mapping[str, Iterable[SimpleNamespace]]) -> None:
-    """Encoded images at 10 frames a second. `storage` is MCAP or SQLITE3."""
-    from rosbags.rosbag2 import StoragePlugin, Writer
+def encode_depth(depth: np.ndarray) -> SimpleNamespace:
+    """The fields of a `compressedDepth` image, from uint16 millimetres or float32 metres."""
+    if depth.dtype == np.uint16:
+        encoding = "16UC1"
+        a = b = 0.0
+        values = depth
+    else:
+        encoding = "32FC1"
+        a = _DEPTH_UNIT_ERROR_AT * (_DEPTH_UNIT_ERROR_AT + 1)
+        b = 1 - a / _FARTHEST
+        with np.errstate(all="ignore"):
+            values = np.where((depth > 0) & (depth < _FARTHEST), a / depth + b, 0).astype(np.uint16)
+    data = HEADER.pack(0, a, b) + cv2.imencode(".png", values)[1].tobytes()
+    return SimpleNamespace(format=f"{encoding}; compressedDepth png", data=data)
+
+
+def write_bag(path: Path, storage: str, topics: Mapping[str, Iterable[SimpleNamespace]], compression: str = "") -> None:
+    """Encoded images, or the fields of `CameraInfo`, recorded at 10 a second.
+
+    Each may have a `stamp` in seconds. `storage` is MCAP or SQLITE3, and `compression` FILE or MESSAGE.
+    """
+    from rosbags.rosbag2 import CompressionFormat, CompressionMode, StoragePlugin, Writer
     from rosbags.typesys import Stores, get_typestore
 
     store = get_typestore(Stores.LATEST)
-    header = store.types["std_msgs/msg/Header"](store.types["builtin_interfaces/msg/Time"](0, 0), "camera")
-    with Writer(path, version=9, storage_plugin=StoragePlugin[storage]) as writer:
-        for topic, images in topics.items():
-            for number, image in enumerate(images):
-                kind = "sensor_msgs/msg/" + ("Image" if hasattr(image, "encoding") else "CompressedImage")
+    writer = Writer(path, version=9, storage_plugin=StoragePlugin[storage])
+    if compression:
+        writer.set_compression(CompressionMode[compression], CompressionFormat.ZSTD)
+    with writer:
+        for topic, messages in topics.items():
+            for number, message in enumerate(messages):
+                fields = dict(vars(message))
+                stamp = store.types["builtin_interfaces/msg/Time"](*divmod(round(1e9 * fields.pop("stamp", 0)), 10**9))
+                fields["header"] = store.types["std_msgs/msg/Header"](stamp, "camera")
+                if "data" in fields:
+                    kind = "sensor_msgs/msg/" + ("Image" if "encoding" in fields else "CompressedImage")
+                    fields["data"] = np.frombuffer(message.data, np.uint8)
+                else:
+                    kind = "sensor_msgs/msg/CameraInfo"
+                    fields["roi"] = store.types["sensor_msgs/msg/RegionOfInterest"](0, 0, 0, 0, False)
                 if not number:
                     connection = writer.add_connection(topic, kind, typestore=store)
-                message = store.types[kind](
-                    header=header, **vars(image) | {"data": np.frombuffer(image.data, np.uint8)}
-                )
-                writer.write(connection, number * 10**8, store.serialize_cdr(message, kind))
+                writer.write(connection, number * 10**8, store.serialize_cdr(store.types[kind](**fields), kind))

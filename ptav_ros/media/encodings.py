@@ -6,14 +6,20 @@ import math
 import re
 from collections.abc import Callable
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import cv2
 import numpy as np
 
 from ptav_ros.box import Box
 from ptav_ros.errors import InputError
-from ptav_ros.frame import GREY, Frame, check_size, resample
+from ptav_ros.frame import GREY, LARGE, EncodedFrame, Frame, check_size, resample
+from ptav_ros.media.depth import is_compressed_depth, read_depth
+from ptav_ros.media.jpeg import Decodes, JpegFrame, imdecode, jpeg_size
+from ptav_ros.media.samples import read_rows, read_samples
+
+if TYPE_CHECKING:
+    from ptav_ros.media.pictures import PacketDecoder
 
 LAYOUTS = {"mono": 1, "bgr": 3, "rgb": 3, "bgra": 4, "rgba": 4}
 TO_BGR = {"mono": cv2.COLOR_GRAY2BGR, "rgb": cv2.COLOR_RGB2BGR, "bgra": cv2.COLOR_BGRA2BGR, "rgba": cv2.COLOR_RGBA2BGR}
@@ -24,6 +30,7 @@ BAYER = {
     "gbrg": cv2.COLOR_BayerGR2BGR,
     "grbg": cv2.COLOR_BayerGB2BGR,
 }
+BAYER_NAME = rf"bayer_({'|'.join(BAYER)})(8|16)"
 PACKED = {
     "yuv422": cv2.COLOR_YUV2BGR_UYVY,
     "uyvy": cv2.COLOR_YUV2BGR_UYVY,
@@ -32,33 +39,30 @@ PACKED = {
 }
 SEMI_PLANAR = {"nv12": cv2.COLOR_YUV2BGR_NV12, "nv21": cv2.COLOR_YUV2BGR_NV21}
 BT601 = np.array([[1.164, 2.018, 0, -276.93], [1.164, -0.391, -0.813, 135.49], [1.164, 0, 1.596, -222.91]])
-JPEG_START, JPEG_END = b"\xff\xd8", b"\xff\xd9"
+VIDEO_CODECS = {"h264": "h264", "h.264": "h264", "h265": "hevc", "h.265": "hevc", "hevc": "hevc"}
+AS_STORED = cv2.IMREAD_ANYCOLOR | cv2.IMREAD_ANYDEPTH
 Convert = Callable[..., np.ndarray]
-
-
-class EncodedFrame(Frame):
-    def bgr(self) -> np.ndarray:
-        return self.sample(self.bounds, (self.width, self.height))
 
 
 class PixelwiseFrame(EncodedFrame):
     """Each pixel holds its own colour, so a window is resampled first and converted after."""
 
     def __init__(self, pixels: np.ndarray, convert: Convert, grey: float) -> None:
-        self._hold(pixels, pixels.shape[1], pixels.shape[0])
-        self._convert, self._grey = convert, grey
+        super().__init__(pixels.shape[1], pixels.shape[0], [pixels])
+        self._convert = convert
+        self._grey = grey
 
     def sample(self, region: Box, size: tuple[int, int], padded: bool = False) -> np.ndarray:
-        return self._convert(resample(self.pixels, region, size, self._grey if padded else None))
+        return self._convert(resample(self.stored, region, size, self._grey if padded else None))
 
 
 class BlockwiseFrame(EncodedFrame):
     """Colour is shared within 2 x 2 blocks, so the blocks under a window are converted, and then resampled."""
 
-    def __init__(self, data: np.ndarray, width: int, height: int, planes: list[np.ndarray], convert: Convert) -> None:
+    def __init__(self, width: int, height: int, planes: list[np.ndarray], convert: Convert) -> None:
         if width % 2 or height % 2:
             raise InputError(f"Bayer and YUV images need an even width and height, not {width}x{height}")
-        self._hold(data, width, height)
+        super().__init__(width, height, planes)
         self._planes = [p.reshape(height // 2, 2 * len(p) // height, width // 2, -1) for p in planes]
         self._convert = convert
 
@@ -90,22 +94,30 @@ def _from_nv24(luma: np.ndarray, chroma: np.ndarray) -> np.ndarray:
     return cv2.transform(np.dstack([luma, chroma.reshape(*luma.shape, 2)]), BT601)
 
 
-def _plane(data: np.ndarray, offset: int, rows: int, row_bytes: int, step: int) -> np.ndarray:
-    if step < row_bytes:
-        raise InputError(f"the image's step is {step}, but a row takes {row_bytes} bytes")
-    if len(data) < offset + rows * step:
-        raise InputError(f"the image is truncated: it has {len(data)} of {offset + rows * step} bytes")
-    return data[offset : offset + rows * step].reshape(rows, step)[:, :row_bytes]
+def _packed(message: Any, code: int) -> Frame:
+    def convert(rows: np.ndarray) -> np.ndarray:
+        return cv2.cvtColor(rows.reshape(len(rows), -1, 2), code)
+
+    rows = read_rows(np.frombuffer(message.data, np.uint8), 0, message.height, 2 * message.width, message.step)
+    return BlockwiseFrame(message.width, message.height, [rows], convert)
 
 
-def read_samples(message: Any, channels: int, kind: str) -> np.ndarray:
-    """An `Image`'s values as they are. cv_bridge misreads padded rows, and PyPI's also misreads 16-bit images."""
+def _semi_planar(message: Any, encoding: str) -> Frame:
+    def convert(luma: np.ndarray, chroma: np.ndarray) -> np.ndarray:
+        return cv2.cvtColor(np.vstack([luma, chroma]), SEMI_PLANAR[encoding])
+
     data = np.frombuffer(message.data, np.uint8)
-    dtype = np.dtype(kind).newbyteorder(">" if message.is_bigendian else "<")
-    rows = _plane(data, 0, message.height, message.width * channels * dtype.itemsize, message.step)
-    if dtype.itemsize > 1:
-        rows = np.ascontiguousarray(rows).view(dtype).astype(kind, copy=False)
-    return rows.reshape(message.height, message.width, channels) if channels > 1 else rows
+    width, height = message.width, message.height
+    step = message.step
+    # Some drivers count the chroma in the step, so that step x height is the data's length.
+    halves = 6 if encoding == "nv24" else 3
+    if len(data) == step * height and 2 * step >= halves * width:
+        step = 2 * step // halves
+    luma = read_rows(data, 0, height, width, step)
+    if encoding == "nv24":
+        chroma = read_rows(data, height * step, height, 2 * width, 2 * step)
+        return BlockwiseFrame(width, height, [luma, chroma], _from_nv24)
+    return BlockwiseFrame(width, height, [luma, read_rows(data, height * step, height // 2, width, step)], convert)
 
 
 class Decoder:
@@ -113,51 +125,59 @@ class Decoder:
 
     def __init__(self) -> None:
         self._levels: np.ndarray | None = None
+        self._decodes = Decodes()
+        self._packets: PacketDecoder | None = None
 
     def decode(self, message: Any) -> Frame:
         """From anything with the fields of `Image` or of `CompressedImage`."""
-        data = np.frombuffer(message.data, np.uint8)
-        if not hasattr(message, "encoding"):
-            return self.decode_file(data)
-        width, height, step, encoding = message.width, message.height, message.step, message.encoding.lower()
-        check_size(width, height)
+        return self._raw(message) if hasattr(message, "encoding") else self._compressed(message)
+
+    def decode_file(self, data: np.ndarray) -> Frame:
+        """From the bytes of a JPEG, PNG or other image file."""
+        size = jpeg_size(data)
+        if size and size[0] * size[1] > LARGE:
+            return JpegFrame(data, size, self._decodes)
+        return self._pixelwise(imdecode(data, AS_STORED))
+
+    def _raw(self, message: Any) -> Frame:
+        encoding = message.encoding.lower()
+        check_size(message.width, message.height)
         if match := re.fullmatch(r"(mono|bgra?|rgba?)(8|16)", encoding):
             return self._pixelwise(read_samples(message, LAYOUTS[match[1]], f"u{int(match[2]) // 8}"), match[1])
         if match := re.fullmatch(r"(8u|8s|16u|16s|32s|32f|64f)c([134])", encoding):
             kind = {"u": "u", "s": "i", "f": "f"}[match[1][-1]] + str(int(match[1][:-1]) // 8)
             return self._pixelwise(read_samples(message, int(match[2]), kind))
-        convert: Convert
-        if (match := re.fullmatch(r"bayer_(\w{4})(8|16)", encoding)) and match[1] in BAYER:
-            planes = [read_samples(message, 1, f"u{int(match[2]) // 8}")]
-            convert = partial(_to_bgr, code=BAYER[match[1]], levels=self._stretch(planes[0]))
-        elif encoding in PACKED:
-            planes = [_plane(data, 0, height, 2 * width, step)]
-            convert = lambda rows: cv2.cvtColor(rows.reshape(len(rows), -1, 2), PACKED[encoding])  # noqa: E731
-        elif encoding in (*SEMI_PLANAR, "nv24"):
-            # Some drivers count the chroma in the step, so that step x height is the data's length.
-            halves = 6 if encoding == "nv24" else 3
-            step = 2 * step // halves if len(data) == step * height and 2 * step >= halves * width else step
-            planes = [_plane(data, 0, height, width, step)]
-            if encoding == "nv24":
-                planes.append(_plane(data, height * step, height, 2 * width, 2 * step))
-                convert = _from_nv24
-            else:
-                planes.append(_plane(data, height * step, height // 2, width, step))
-                convert = lambda *parts: cv2.cvtColor(np.vstack(parts), SEMI_PLANAR[encoding])  # noqa: E731
-        else:
-            raise InputError(f"the image's encoding, {message.encoding!r}, is not a picture that we know")
-        return BlockwiseFrame(data, width, height, planes, convert)
+        if match := re.fullmatch(BAYER_NAME, encoding):
+            return self._bayer(read_samples(message, 1, f"u{int(match[2]) // 8}"), match[1])
+        if encoding in PACKED:
+            return _packed(message, PACKED[encoding])
+        if encoding in (*SEMI_PLANAR, "nv24"):
+            return _semi_planar(message, encoding)
+        raise InputError(f"the image's encoding, {message.encoding!r}, is not a picture that we know")
 
-    def decode_file(self, data: np.ndarray) -> Frame:
-        """From the bytes of a JPEG, PNG or other image file."""
+    def _compressed(self, message: Any) -> Frame:
+        """Its format names the codec, often after the camera's encoding: `bayer_rggb8; png compressed`."""
+        data = np.frombuffer(message.data, np.uint8)
+        form = message.format.lower()
+        if is_compressed_depth(message):
+            return self._pixelwise(read_depth(message))
+        if codec := next((codec for name, codec in VIDEO_CODECS.items() if name in form), None):
+            from ptav_ros.media.pictures import PacketDecoder  # FFmpeg is loaded only for a camera that needs it.
+
+            if not self._packets or self._packets.codec != codec:
+                self._packets = PacketDecoder(codec)
+            return self._packets.decode(data)
         try:
-            pixels = cv2.imdecode(data, cv2.IMREAD_ANYCOLOR | cv2.IMREAD_ANYDEPTH)
-        except cv2.error:
-            pixels = None
-        content = data.tobytes()  # An older OpenCV fills a JPEG that was cut short with grey.
-        if pixels is None or (content.startswith(JPEG_START) and content.rfind(JPEG_END) < 0):
-            raise InputError("the compressed image is corrupt, too large, or in a format that OpenCV cannot read")
-        return self._pixelwise(pixels)
+            if match := re.match(BAYER_NAME, form):
+                pixels = imdecode(data, AS_STORED)
+                return self._bayer(pixels, match[1]) if pixels.ndim == 2 else self._pixelwise(pixels)
+            return self.decode_file(data)
+        except InputError as error:
+            raise InputError(f"{error} (its format is {message.format!r})") from None
+
+    def _bayer(self, mosaic: np.ndarray, pattern: str) -> Frame:
+        convert = partial(_to_bgr, code=BAYER[pattern], levels=self._stretch(mosaic))
+        return BlockwiseFrame(mosaic.shape[1], mosaic.shape[0], [mosaic], convert)
 
     def _pixelwise(self, pixels: np.ndarray, layout: str = "") -> Frame:
         layout = layout or ("mono" if pixels.ndim == 2 else "bgra"[: pixels.shape[2]])

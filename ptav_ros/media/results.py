@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import csv
 import itertools
 from collections.abc import Iterable
@@ -20,17 +21,30 @@ class Result(NamedTuple):
     ms: float
 
 
+def _line(number: int, result: Result) -> str:
+    state, box, confidence = result.estimate
+    place = [f"{value:.2f}" for value in box] if box else [""] * 4
+    return ",".join([str(number), *place, f"{confidence:.4f}", state.name, f"{result.ms:.3f}"])
+
+
 def write_results(path: Path, results: Iterable[Result]) -> None:
-    """Rows are written as they come, so an interrupted run keeps what it had."""
-    results = iter(results)
-    first = list(itertools.islice(results, 1))  # If there is none to be had, the old file stays.
+    """Whole rows are written as they come, so a run that is interrupted or fills the disk keeps what it had."""
+    lines = itertools.starmap(_line, enumerate(results))
+    first = list(itertools.islice(lines, 1))  # If there is none to be had, the old file stays.
     path.parent.mkdir(parents=True, exist_ok=True)
-    with path.open("w", newline="") as file:
-        writer = csv.writer(file, lineterminator="\n")
-        writer.writerow(HEADER)
-        for number, ((state, box, confidence), ms) in enumerate(itertools.chain(first, results)):
-            place = [f"{value:.2f}" for value in box] if box else [""] * 4
-            writer.writerow([number, *place, f"{confidence:.4f}", state.name, f"{ms:.3f}"])
+    with path.open("wb", buffering=0) as file:
+        whole = 0  # bytes
+        for line in itertools.chain([",".join(HEADER)], first, lines):
+            row = f"{line}\n".encode()
+            try:
+                written = 0
+                while written < len(row):
+                    written += file.write(row[written:])
+            except OSError as error:
+                with contextlib.suppress(OSError):
+                    file.truncate(whole)
+                raise InputError(f"cannot write {path}: {error.strerror}") from None
+            whole += len(row)
 
 
 def read_results(path: Path) -> list[Result]:

@@ -9,7 +9,7 @@ import numpy as np
 from sensor_msgs.msg import Image
 
 from ptav_ros.errors import InputError
-from ptav_ros.media.encodings import read_samples
+from ptav_ros.media.samples import read_samples
 from ptav_ros.msg import TargetBox
 from ptav_ros.ros.base import BaseNode
 from ptav_ros.ros.conversions import nanoseconds
