@@ -42,6 +42,14 @@ def test_frames_are_in_numeric_order_and_a_wrong_count_names_both(tmp_path):
         find_sequences(tmp_path)
 
 
+def test_a_sequence_whose_annotations_are_empty_is_not_passed_over(tmp_path):
+    for name in "ab":
+        write_sequence(tmp_path / name, 2)
+    (tmp_path / "a/groundtruth_rect.txt").write_text("")
+    with pytest.raises(InputError, match="is empty"):
+        find_sequences(tmp_path)
+
+
 def spans(sequences):
     return {s.name: (int(s.footage[0].stem), len(s.footage), s.attributes) for s in sequences}
 
@@ -185,6 +193,7 @@ def test_a_list_of_targets_chooses_the_sequences(tmp_path, text):
         ("targets.csv", ",7,2,", ",7,1,", "no box on its first frame"),
         ("targets.csv", "car,", "walker,", "two different rows"),
         ("targets.csv", "car,", "../car,", "cannot hold a /"),
+        ("targets.csv", TARGETS.split("\n", 1)[1], "", "lists no targets"),
         ("street/gt/gt.txt", "3,7,", "2,7,", "two boxes for id 7 on frame 2"),
         ("street/gt/gt.txt", "0.05", "0,05", "line 3"),
         ("street/seqinfo.ini", "frameRate=2", "", "frameRate"),

@@ -96,6 +96,15 @@ def test_an_interlaced_video_and_a_name_with_a_colon_track(tmp_path, monkeypatch
     assert open_source("at 12:31:00.mp4").length == 40
 
 
+@pytest.mark.parametrize("name", ["v.avi", "v.h264", "v.ts", "v.mp4"])
+def test_frames_that_are_stored_out_of_order_are_not_taken_for_damage(tmp_path, caplog, name):
+    source = open_source(write_video(tmp_path / name, "libx264", bf="2", b_strategy="0"))
+    assert [number for number, _, _ in source.readings()] == list(range(40))
+    assert [timed.time for timed in source.timed()] == pytest.approx(np.arange(40) / 25)
+    assert (pixels_of(source)[30:2:-9] == [frame.pixels for frame in source.pick(range(30, 2, -9))]).all()
+    assert caplog.text == ""
+
+
 def test_a_video_has_its_own_times_unless_a_rate_is_given(tmp_path):
     path = write_video(tmp_path / "v.mkv", "mpeg4", IMAGES[:4], stamps=[5, 6, 7, 32])
     assert [timed.time for timed in open_source(path).timed()] == pytest.approx([0, 0.04, 0.08, 1.08])

@@ -5,6 +5,7 @@ from __future__ import annotations
 import argparse
 import contextlib
 import importlib
+import io
 import signal
 import sys
 
@@ -56,6 +57,8 @@ def _fail(message: object, status: int) -> int:
 
 def main(words: list[str] | None = None) -> int:
     configure_libraries()
+    if isinstance(sys.stdout, io.TextIOWrapper):  # A name may have letters that the locale lacks.
+        sys.stdout.reconfigure(errors="backslashreplace")
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     if signal.getsignal(signal.SIGHUP) == signal.SIG_DFL:  # Under nohup it stays ignored.
         signal.signal(signal.SIGHUP, _hang_up)

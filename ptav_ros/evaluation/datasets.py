@@ -93,7 +93,10 @@ def _words(path: Path) -> tuple[str, ...]:
 
 
 def _in_folder(folder: Path) -> Iterator[Sequence]:
-    targets = [path for path in sorted(folder.glob("groundtruth_rect*.txt")) if read_text(path).strip()]
+    annotated = sorted(folder.glob("groundtruth_rect*.txt"))
+    targets = [path for path in annotated if read_text(path).strip()]  # OTB's Human4 has an empty one beside its own.
+    if annotated and not targets:
+        raise InputError(f"{annotated[0]} is empty")
     for path in targets:  # OTB
         truth = read_boxes(path, origin=1)
         name = folder.name + (path.stem.removeprefix("groundtruth_rect") if len(targets) > 1 else "")
@@ -181,6 +184,8 @@ def _targets_for(root: Path) -> list[Sequence]:
     if path is None:
         return []
     rows = read_table(path, ("name", "video")).values()
+    if not rows:
+        raise InputError(f"{path} lists no targets")
     crowd = cache(MotVideo)
     return [_target(path, row, crowd) for row in rows if root in (path.parent, path.parent / row["video"])]
 

@@ -170,7 +170,7 @@ class Stream(LiveSource):
                 # A file on a server has an end, and would come as fast as the network allows.
                 is_file = self._url.startswith("http") and bool(container.duration)
                 began = None
-                for picture in decoded(container):
+                for picture in filter(None, decoded(container)):
                     if is_file and picture.time is not None:
                         began = began or time.monotonic() - picture.time
                         time.sleep(max(0.0, began + picture.time - time.monotonic()))

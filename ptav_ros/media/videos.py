@@ -21,27 +21,41 @@ from ptav_ros.media.source import Annotatable, Reading, Timeline, log, usable_ra
 VIDEO_SUFFIXES = (".mp4", ".avi", ".mkv", ".mov", ".webm", ".m4v", ".mpg", ".mpeg", ".ts", ".mts", ".flv", ".wmv")
 SEEKABLE = ("mov", "matroska")  # Containers in which a seek is sure to land at or before its goal.
 REVERSING_PIXELS = 2**27  # held at once to play a video backwards
+MAX_LOST = 1000  # frames in one gap. A longer one is a wrong stamp.
 GAP = 1.75  # Two frames this many periods apart have lost one between them.
 
 
-def decoded(container: Any, sent: list[int | None] | None = None) -> Iterator[Any]:
-    """The first video stream's whole pictures, going on past damage. Each packet's stamp is appended to `sent`."""
-    stream = container.streams.video[0]
-    for packet in container.demux(stream):
-        if sent is not None and packet.size and not packet.is_discard:
-            sent.append(packet.pts)
-        with contextlib.suppress(av.FFmpegError):
-            yield from (picture for picture in packet.decode() if not picture.is_corrupt)
+def decoded(container: Any) -> Iterator[Any]:
+    """The first video stream's pictures, with None for each that is damaged."""
+    for packet in container.demux(container.streams.video[0]):
+        try:
+            pictures = packet.decode()
+        except av.FFmpegError:
+            pictures = [None]
+        yield from (None if picture is None or picture.is_corrupt else picture for picture in pictures)
+
+
+def _rate(container: Any, stream: Any) -> float:
+    """A bare stream's average rate is made up, an AVI's counts its fillers, and an uneven video's guess is too high."""
+    if container.format.name in ("h264", "hevc"):
+        return usable_rate(stream.guessed_rate)
+    return usable_rate(min(filter(None, (stream.average_rate, stream.guessed_rate)), default=None))
+
+
+def _stamp(container: Any, picture: Any) -> float | None:
+    """AVI has only the times of decoding, which rise as the pictures come out."""
+    stamp = picture.dts if container.format.name == "avi" else picture.pts
+    return None if stamp is None else float(stamp * container.streams.video[0].time_base)
 
 
 def _span(first: int, count: int) -> str:
     return f"frame {first}" if count == 1 else f"frames {first} to {first + count - 1}"
 
 
-def _stated_end(container: Any, stream: Any, fps: float) -> float:
+def _stated_end(container: Any, stream: Any) -> float:
     """The time at which the header says that the pictures end, or 0. The container's own may be that of the sound."""
     if container.format.name == "avi":
-        return float(stream.frames / fps)
+        return float(stream.frames * stream.time_base)
     if container.format.name.startswith("mov"):
         return float(((stream.start_time or 0) + (stream.duration or 0)) * stream.time_base)
     if match := re.fullmatch(r"(\d+):(\d+):([\d.]+)", stream.metadata.get("DURATION", "")):  # Matroska
@@ -55,11 +69,11 @@ class Video(Annotatable):
         with self._opened() as container:
             stream = container.streams.video[0]
             check_size(stream.codec_context.width, stream.codec_context.height)
-            self.fps = usable_rate(stream.average_rate or stream.guessed_rate)
+            self.fps = _rate(container, stream)
             self.length = stream.frames or None
             self._pixels = stream.codec_context.width * stream.codec_context.height
             self._can_seek = container.format.name.startswith(SEEKABLE)
-            self._end = _stated_end(container, stream, self.fps)
+            self._end = _stated_end(container, stream)
 
     @contextlib.contextmanager
     def _opened(self) -> Iterator[Any]:
@@ -81,45 +95,46 @@ class Video(Annotatable):
             log.warning("%s: the rest cannot be read: %s", self.name, error.strerror)
 
     def _read(self) -> Iterator[Reading]:
+        """A decoder reports damage a few pictures before the gap that it leaves, so the gap tells which were lost."""
         pictures, timeline = Pictures(), Timeline()
-        sent: list[int | None] = []  # The stamps of packets that have given no picture so far.
-        number = -1
-        time = 0.0
+        count = 0  # of frames so far, with the skipped ones
+        damaged = 0  # pictures whose gap has not come yet
+        time = end = 0.0
         with self._opened() as container:
             container.streams.video[0].codec_context.thread_type = "AUTO"
-            for picture in self._until_unreadable(decoded(container, sent)):
-                before, time = time, timeline.advance(picture.time, 1 / self.fps)
-                waiting = [stamp for stamp in sent if None not in (stamp, picture.pts) and stamp > picture.pts]
-                fruitless = len(sent) - len(waiting) - 1
-                sent[:] = waiting
-                number += 1 + self._skipped(number + 1, fruitless, time - before)
-                yield Reading(number, pictures.frame(picture), time)
-        if number < 0:
+            for picture in self._until_unreadable(decoded(container)):
+                if picture is None:
+                    damaged += 1
+                    continue
+                stamp = _stamp(container, picture)
+                before = time
+                time = timeline.advance(stamp, 1 / self.fps)
+                if count == 0 and damaged:
+                    self._remark("its start cannot be decoded, so frames count from the first that can")
+                    damaged = 0
+                skipped = damaged if stamp is None else self._lost_in(time - before, count, damaged)
+                if skipped:
+                    self._remark(f"skipped {_span(count, skipped)}, which cannot be decoded")
+                    damaged = max(0, damaged - skipped)
+                count += skipped + 1
+                lasts = max(float((picture.duration or 0) * container.streams.video[0].time_base), 1 / self.fps)
+                end = (end if stamp is None else stamp) + lasts
+                yield Reading(count - 1, pictures.frame(picture), time)
+        if not count:
             raise InputError(f"{self.name} has no frame that can be decoded")
-        self._check_end(number + 1, picture, lost=len(sent))
+        if damaged:
+            log.warning("%s: skipped %d more of its frames, which cannot be decoded", self.name, damaged)
+        if end + (damaged + GAP) / self.fps < self._end:
+            log.warning("%s is cut short: it ends at %.2f of %.2f s", self.name, end, self._end)
 
-    def _skipped(self, number: int, fruitless: int, step: float) -> int:
-        """How many frames from `number` on were lost, given the packets that gave no picture and the time passed.
-
-        Some sound packets give no picture either, such as the second field of an interlaced frame.
-        """
-        if step * self.fps >= GAP and fruitless > 0:
-            count = min(fruitless, round(step * self.fps) - 1)
-            self._remark(f"skipped {_span(number, count)}, which cannot be decoded")
-            return count
-        if step * self.fps >= GAP:
+    def _lost_in(self, step: float, number: int, damaged: int) -> int:
+        """How many frames were lost in the seconds before frame `number`. With no damage, none may have been taken."""
+        if step * self.fps < GAP:
+            return 0
+        if not damaged:
             self._remark(f"no frame came for {step:.2f} s before frame {number}")
-        elif number == 0 and fruitless > 1:
-            self._remark("its start cannot be decoded, so frames count from the first that can")
-        return 0
-
-    def _check_end(self, count: int, last: Any, lost: int) -> None:
-        if lost:
-            log.warning("%s: skipped %s, at its end, which cannot be decoded", self.name, _span(count, lost))
-        if last.time is not None:
-            end = last.time + float((last.duration or 0) * last.time_base)
-            if end + (lost + GAP) / self.fps < self._end:
-                log.warning("%s is cut short: it ends at %.2f of %.2f s", self.name, end, self._end)
+            return 0
+        return min(round(step * self.fps) - 1, MAX_LOST)
 
     @cached_property
     def _stamps(self) -> list[int]:
@@ -132,16 +147,15 @@ class Video(Annotatable):
         with self._opened() as container:
             stream = container.streams.video[0]
             stream.codec_context.thread_count = 1
-            if not self._can_seek:
-                yield from itertools.islice(self._until_unreadable(decoded(container)), first, None)
-                return
-            if 0 < first < len(self._stamps):
+            if self._can_seek and 0 < first < len(self._stamps):
                 container.seek(self._stamps[first], stream=stream)
             expected = first
-            for picture in self._until_unreadable(decoded(container)):
-                number = bisect.bisect_left(self._stamps, picture.pts or 0)
+            for count, picture in enumerate(self._until_unreadable(decoded(container))):
+                if picture is None:
+                    raise InputError(f"{self.name} is damaged: a frame near number {expected} cannot be decoded")
+                number = bisect.bisect_left(self._stamps, picture.pts or 0) if self._can_seek else count
                 if number > expected:
-                    raise InputError(f"{self.name}: frame {expected} cannot be decoded")
+                    raise InputError(f"{self.name} is damaged: frame {expected} cannot be decoded")
                 if number == expected:
                     expected += 1
                     yield picture
