@@ -24,18 +24,30 @@ def models():
     return model_folder("sam2"), model_folder("dinov2")
 
 
-@pytest.fixture
-def nodes(tmp_path, monkeypatch):
-    """Starts the real nodes as processes, and gives the driver that plays camera and operator to them."""
+@contextlib.contextmanager
+def _node_starter(folder):
     pytest.importorskip("ptav_ros.msg", reason="needs ROS 2 and the built package")
     from ptav_ros.simulation.driver import private_nodes
 
-    monkeypatch.setenv("ROS_HOME", str(tmp_path / "ros"))
-    with contextlib.ExitStack() as stack:
+    with pytest.MonkeyPatch.context() as patch, contextlib.ExitStack() as stack:
+        patch.setenv("ROS_HOME", str(folder / "ros"))
 
         def start(*assignments):
-            return stack.enter_context(
-                private_nodes(dict(word.split(":=") for word in ("verifier:=none", *assignments)))
-            )
+            arguments = dict(word.split(":=") for word in ("verifier:=none", *assignments))
+            return stack.enter_context(private_nodes(arguments))
 
+        yield start
+
+
+@pytest.fixture
+def nodes(tmp_path):
+    """Starts the real nodes as processes, and gives the driver that plays camera and operator to them."""
+    with _node_starter(tmp_path) as start:
+        yield start
+
+
+@pytest.fixture(scope="module")
+def module_nodes(tmp_path_factory):
+    """As `nodes`, for nodes that a module's tests share."""
+    with _node_starter(tmp_path_factory.mktemp("nodes")) as start:
         yield start

@@ -76,7 +76,10 @@ def live(config: Config, sequences: list[Sequence]) -> dict[Sequence, Outcome]:
 
 
 def resident_megabytes(pid: int) -> float:
-    return int(re.findall(r"VmRSS:\s+(\d+)", Path(f"/proc/{pid}/status").read_text())[0]) / 1024
+    """Of a process and its children."""
+    own = int(re.findall(r"VmRSS:\s+(\d+)", Path(f"/proc/{pid}/status").read_text())[0]) / 1024
+    children = Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
+    return own + sum(resident_megabytes(int(child)) for child in children)
 
 
 def _soak_rounds(driver: Driver, frames: int) -> Iterator[list[float]]:

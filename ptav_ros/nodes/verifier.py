@@ -1,66 +1,104 @@
-"""The verifier node. It sees only the windows that it is sent, so it can run on another machine."""
+"""The verifier node. It sees only the windows that it is sent, so it can run on another machine, for many trackers."""
 
 from __future__ import annotations
 
-import gc
-import time
+import itertools
 from typing import Any
 
+from rclpy.callback_groups import ReentrantCallbackGroup
+from rclpy.task import Future
+
 from ptav_ros.errors import InputError
-from ptav_ros.loop.verifying import Verifier, VerifyingSide
 from ptav_ros.msg import VerifyFeedback, VerifyRequest
 from ptav_ros.ros import stopping, topics
-from ptav_ros.ros.base import BaseNode
 from ptav_ros.ros.conversions import feedback_message, request_of, window_of
-from ptav_ros.ros.services import offer
+from ptav_ros.ros.lifecycle import ManagedNode
 from ptav_ros.ros.subscriptions import subscribe_to_large
+from ptav_ros.ros.turns import Click
+from ptav_ros.ros.worker_link import Checked, Loaded, Picked, WorkerLink
 from ptav_ros.srv import Pick
-from ptav_ros.verifiers import make_verifier
 
 
-class VerifierNode(BaseNode):
+class VerifierNode(ManagedNode):
+    essential = False
+
     def __init__(self) -> None:
         super().__init__("verifier", ("verifier", "device", "siamese."))
-        self._answered, self._seconds, self._problem = 0, 0.0, ""
-        self.every(1.0, self._report)
-        with stopping.at_once(self.destroy_node):
-            self._verifier = self._load()
-        if self._verifier:
-            self._side = VerifyingSide(self._verifier)
-            self._replies = self.create_publisher(VerifyFeedback, topics.FEEDBACK, 10)
-            subscribe_to_large(self, VerifyRequest, topics.REQUEST, self._on_request, topics.LATEST)
-            if hasattr(self._verifier, "pick"):
-                offer(self, Pick, topics.PICK, self._on_pick)
-            self.get_logger().info(f"The {self.config.verifier} verifier is ready on {self._verifier.device}")
-            gc.freeze()
+        self._worker: WorkerLink | None = None
+        self._loaded = Loaded()
+        self._replies: Any = None
+        self._click_numbers = itertools.count()
+        self._clicks: dict[str, tuple[int, Future]] = {}  # each tracker's newest, with its number
+        self._checks: list[Checked] = []  # since the last report
 
-    def _load(self) -> Verifier | None:
-        try:
-            verifier = make_verifier(self.config)
-        except InputError as error:
-            self._problem = f"The tracker runs unverified: {error}"
-            self.get_logger().error(self._problem)
-            return None
-        if verifier:
-            verifier.warm_up()
-        return verifier
+    def configure(self) -> None:
+        if self.config.verifier == "none":
+            raise InputError("verifier is none, so this node has nothing to load")
+        worker = WorkerLink(self.create_guard_condition(self._on_results).trigger)
+        with stopping.at_once(self.destroy_node):
+            try:
+                self._loaded = worker.load(self.config, self.get_logger().warning)
+            except InputError as error:
+                raise InputError(f"The verifier cannot load, so no target will be verified: {error}") from None
+        self._worker = worker
+        self.every(0.2, worker.check)
+
+    def activate(self) -> None:
+        self._replies = self.create_publisher(VerifyFeedback, topics.FEEDBACK, topics.FEEDBACK_DEPTH)
+        subscribe_to_large(self, VerifyRequest, topics.REQUEST, self._on_request, topics.FROM_ALL_TRACKERS)
+        if self._loaded.can_pick:
+            # A group of its own, so that other callbacks run while a click waits for its answer.
+            self.create_service(Pick, topics.PICK, self._on_pick, callback_group=ReentrantCallbackGroup())
+        self.get_logger().info(f"The {self.config.verifier} verifier is ready on {self._loaded.device}")
+
+    def deactivate(self) -> None:
+        self._replies = None
+        self._clicks.clear()
+
+    def cleanup(self) -> None:
+        assert self._worker
+        self._worker.close()
+        self._worker = None
 
     def _on_request(self, message: VerifyRequest, _: int | None) -> None:
-        started = time.monotonic()
-        feedback = self._side.answer(request_of(message))
-        self._replies.publish(feedback_message(feedback, self._side.verifier.device))
-        self._answered += 1
-        self._seconds += time.monotonic() - started
+        assert self._worker
+        self._worker.send(request_of(message))
 
-    def _on_pick(self, request: Pick.Request, response: Pick.Response) -> None:
-        verifier: Any = self._verifier
-        response.box = list(verifier.pick(window_of(request.window), request.x, request.y))
+    async def _on_pick(self, request: Pick.Request, response: Pick.Response) -> Pick.Response:
+        assert self._worker
+        if earlier := self._clicks.get(request.tracker):
+            self._answer_click(Picked(earlier[0], refusal="a later click replaced it"))
+        click = Click(request.tracker, next(self._click_numbers), window_of(request.window), request.x, request.y)
+        answer = Future(executor=self.executor)
+        self._clicks[click.tracker] = click.number, answer
+        self._worker.send(click)
+        picked = await answer
+        response.message = picked.refusal
+        if picked.box:
+            response.success = True
+            response.box = [float(value) for value in picked.box]
+        return response
 
-    def _report(self) -> None:
+    def _answer_click(self, picked: Picked) -> None:
+        for tracker, (number, answer) in list(self._clicks.items()):
+            if number == picked.number:
+                del self._clicks[tracker]
+                answer.set_result(picked)
+
+    def _on_results(self) -> None:
+        for result in self._worker.results() if self._worker else ():
+            if isinstance(result, Picked):
+                self._answer_click(result)
+            elif self._replies:
+                self._replies.publish(feedback_message(result.feedback, self._loaded.device))
+                self._checks.append(result)
+
+    def report(self) -> None:
         values = {
-            "device": self._verifier.device if self._verifier else "none",
-            "requests a second": self._answered,
-            "time a request (ms)": 1000 * self._seconds / max(1, self._answered),
+            "device": self._loaded.device,
+            "targets": len({check.feedback.target_id for check in self._checks}),
+            "requests a second": len(self._checks),
+            "time a request (ms)": 1000 * sum(check.seconds for check in self._checks) / max(1, len(self._checks)),
         }
-        self.diagnose("ready" if self._verifier else "not running", [self._problem] if self._problem else [], values)
-        self._answered, self._seconds = 0, 0.0
+        self.diagnose("ready", [], values)
+        self._checks.clear()

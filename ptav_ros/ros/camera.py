@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import time
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any
 
 from sensor_msgs.msg import CompressedImage, Image
@@ -18,7 +19,7 @@ from ptav_ros.ros.dds import DEAF_CURE, DEFAULT_SEGMENT, profile_variable, shipp
 from ptav_ros.ros.drops import Drops
 from ptav_ros.ros.subscriptions import MatchedSubscription
 
-SILENCE = 3.0
+SILENCE = 3.0  # seconds
 
 
 def transport_cure() -> str:
@@ -28,18 +29,32 @@ def transport_cure() -> str:
     )
 
 
+@dataclass
+class _Period:
+    """Sums since the last report."""
+
+    start: float
+    drops_before: int
+    frames: int = 0
+    busy: float = 0.0  # seconds spent on the frames
+    ages: float = 0.0
+
+
 class Camera:
     def __init__(self, node: BaseNode, topic: str, on_frame: Callable[[Frame, Header], None]) -> None:
         self._link = MatchedSubscription(node, topic, self._receive, {Image, CompressedImage})
         self.topic = self._link.topic
         self.unreadable = 0
-        self._node, self._on_frame, self._decoder = node, on_frame, Decoder()
-        self._drops, self._bytes = Drops(), 0
-        self._frames, self._busy, self._ages, self._missing_before = 0, 0.0, 0.0, 0
-        self._since = time.monotonic()
+        self._node = node
+        self._on_frame = on_frame
+        self._decoder = Decoder()
+        self._drops = Drops()
+        self._bytes = 0  # of the last message
+        self._period = _Period(time.monotonic(), drops_before=0)
 
     def _receive(self, message: Any) -> None:
-        self._bytes, stamp = len(message.data), nanoseconds(message.header.stamp)
+        self._bytes = len(message.data)
+        stamp = nanoseconds(message.header.stamp)
         self._drops.note(stamp, self._link.number)
         try:
             frame = self._decoder.decode(message)
@@ -48,38 +63,43 @@ class Camera:
             self._node.warn("unreadable", f"Dropped a frame on {self.topic} ({self.unreadable} so far): {error}")
             return
         self._on_frame(frame, message.header)
-        self._frames += 1
-        self._ages += (self._node.get_clock().now().nanoseconds - stamp) / 1e9 if stamp else 0.0
-        self._busy += time.monotonic() - self._link.last_arrival
+        self._period.frames += 1
+        self._period.ages += (self._node.get_clock().now().nanoseconds - stamp) / 1e9 if stamp else 0.0
+        self._period.busy += time.monotonic() - self._link.last_arrival
 
     def report(self) -> tuple[list[str], dict[str, object]]:
         """Problems and figures since the last report. The problems are also logged."""
         now = time.monotonic()
-        span, missing = now - self._since, self._drops.count - self._missing_before
-        problem = self._problem(now - self._link.last_arrival, missing, self._busy / span)
+        period = self._period
+        span = now - period.start
+        problem = self._problem(
+            now - self._link.last_arrival, self._drops.count - period.drops_before, period.busy / span
+        )
         if problem:
             self._node.warn("camera", problem)
         values = {
             "image topic": self.topic,
-            "input rate (Hz)": self._frames / span,
-            "frame age (ms)": 1000 * self._ages / max(1, self._frames),
+            "input rate (Hz)": period.frames / span,
+            "frame age (ms)": 1000 * period.ages / max(1, period.frames),
             "dropped frames": self._drops.count,
             "unreadable frames": self.unreadable,
         }
-        self._since, self._frames, self._busy, self._ages, self._missing_before = now, 0, 0.0, 0.0, self._drops.count
+        self._period = _Period(now, self._drops.count)
         return [problem] if problem else [], values
 
     def _problem(self, silence: float, missing: int, load: float) -> str:
         if silence > SILENCE:
+            if self._node.config.source:
+                return f"No images on {self.topic}: the source is waiting, for the verifier or for its next frame"
             if not self._node.count_publishers(self.topic):
                 return f"No images on {self.topic}: nothing publishes it. Start the camera, or set image_topic"
             if not self._link.form:
                 return f"No images on {self.topic}: its type is neither Image nor CompressedImage"
             cure = f"Fast DDS has left this node deaf: {DEAF_CURE}" if self._bytes else transport_cure()
             return f"No images on {self.topic}, though it has a publisher. If that is sending: {cure}"
-        if missing <= 0.1 * self._frames:
+        if missing <= 0.1 * self._period.frames:
             return ""
-        lost = f"{missing} of {missing + self._frames} frames on {self.topic} were dropped"
+        lost = f"{missing} of {missing + self._period.frames} frames on {self.topic} were dropped"
         if load > 0.4:
             return f"{lost}: they come faster than they can be tracked, and the newest wins. Lower the camera's rate"
         if self._bytes > DEFAULT_SEGMENT:

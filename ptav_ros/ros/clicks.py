@@ -10,7 +10,7 @@ from geometry_msgs.msg import Point, PointStamped
 
 from ptav_ros.box import Box
 from ptav_ros.errors import InputError
-from ptav_ros.loop.history import History
+from ptav_ros.loop.history import Entry, History
 from ptav_ros.loop.messages import View
 from ptav_ros.ros import topics
 from ptav_ros.ros.base import BaseNode
@@ -18,25 +18,27 @@ from ptav_ros.ros.conversions import nanoseconds, window_message
 from ptav_ros.ros.stamps import Stamps
 from ptav_ros.srv import Pick
 
-PIXELS = 896**2
+PIXELS = 896**2  # of the image that the verifier is sent
 
 
 class Clicks:
-    def __init__(
-        self, node: BaseNode, history: History, stamps: Stamps, set_target: Callable[[Box, int], None]
-    ) -> None:
-        self._node, self._history, self._stamps, self._set_target = node, history, stamps, set_target
-        self._verifier = node.create_client(Pick, topics.PICK)
+    def __init__(self, node: BaseNode, history: History, stamps: Stamps, choose: Callable[[Box, Entry], None]) -> None:
+        """`choose` gets the object's box, and the frame that was clicked, which may have left the history by then."""
+        self._node = node
+        self._history = history
+        self._stamps = stamps
+        self._choose = choose
+        self._verifier = node.create_client(Pick, topics.at_verifier(node.config, topics.PICK))
         self._pending: Any = None
         node.create_subscription(
-            PointStamped, topics.CLICK, lambda m: self._pick(m.point, nanoseconds(m.header.stamp)), 1
+            PointStamped, topics.CLICK, lambda click: self._pick(click.point, nanoseconds(click.header.stamp)), 1
         )
         # rqt_image_view's clicks have no stamp.
         node.create_subscription(Point, f"{node.config.image_topic}_mouse_left", lambda point: self._pick(point, 0), 1)
 
     def cancel(self) -> None:
         """A later choice of target outranks a click that has not been answered yet."""
-        if self._pending:
+        if self._pending and not self._pending.done():
             self._verifier.remove_pending_request(self._pending)
         self._pending = None
 
@@ -52,19 +54,21 @@ class Clicks:
             return self._refuse(f"({point.x:g}, {point.y:g}) is not in an image")
         if not self._verifier.service_is_ready():
             return self._refuse("that takes the fusion or sam2 verifier, once it has started")
-        bounds, number = entry.frame.bounds, entry.number
+        bounds = entry.frame.bounds
         window = window_message(entry.frame.window(bounds, View.of(bounds, PIXELS).size), jpeg=True)
+        request = Pick.Request(window=window, x=point.x, y=point.y, tracker=self._node.get_fully_qualified_name())
         self.cancel()
-        self._pending = self._verifier.call_async(Pick.Request(window=window, x=point.x, y=point.y))
-        self._pending.add_done_callback(lambda future: self._picked(future, number))
+        self._pending = self._verifier.call_async(request)
+        self._pending.add_done_callback(lambda future: self._picked(future, entry))
 
-    def _picked(self, future: Any, number: int) -> None:
+    def _picked(self, future: Any, entry: Entry) -> None:
         if future is not self._pending:
             return
-        self._pending, response = None, future.result()
+        self._pending = None
+        response = future.result()
         if not response.success:
             return self._refuse(response.message)
         try:
-            self._set_target(Box(*response.box.tolist()), number)
+            self._choose(Box(*response.box.tolist()), entry)
         except InputError as error:
             self._refuse(error)

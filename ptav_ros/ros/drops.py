@@ -12,11 +12,13 @@ class Drops:
     def __init__(self) -> None:
         self.count = 0
         self._gaps: deque[int] = deque(maxlen=30)
-        self._stamp = self._number = 0
+        self._stamp = 0
+        self._number = 0
 
     def note(self, stamp: int, number: int | None) -> None:
         """`number` is the publisher's count of its messages. Where ROS gives none, gaps in the stamps have to do."""
-        gap, self._stamp = stamp - self._stamp, stamp
+        gap = stamp - self._stamp
+        self._stamp = stamp
         if number is not None:
             self.count += max(0, number - self._number - 1) if self._number else 0
             self._number = number

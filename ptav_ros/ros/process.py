@@ -16,9 +16,9 @@ def main(name: str) -> int:
     """Run the class `NameNode` of the module `name`."""
     try:
         _run(name)
-    except InputError as error:
+    except (InputError, ChildProcessError) as error:
         print(f"{name}: {error}", file=sys.stderr)
-        return BAD_INPUT
+        return BAD_INPUT if isinstance(error, InputError) else 1
     return 0
 
 

@@ -6,23 +6,23 @@ from collections import deque
 
 from ptav_ros.errors import InputError
 
-NEAR = 0.1e9
+NEAR = 0.1e9  # nanoseconds
+REMEMBERED = 4096  # frames, since the verifier may pass one that has left the history
 
 
 class Stamps:
     def __init__(self) -> None:
-        self._pairs: deque[tuple[int, int]] = deque()
-
-    def goes_back(self, stamp: int) -> bool:
-        return bool(self._pairs) and stamp < self._pairs[-1][1]
+        self._pairs: deque[tuple[int, int]] = deque()  # number and stamp, of the frames in the history
+        self._remembered: deque[tuple[int, int]] = deque(maxlen=REMEMBERED)
 
     def add(self, number: int, stamp: int, kept: int) -> None:
         self._pairs.append((number, stamp))
+        self._remembered.append((number, stamp))
         while len(self._pairs) > kept:
             self._pairs.popleft()
 
     def of(self, number: int | None) -> int:
-        return next((stamp for other, stamp in reversed(self._pairs) if other == number), 0)
+        return next((stamp for other, stamp in reversed(self._remembered) if other == number), 0)
 
     def frame_at(self, stamp: int) -> int | None:
         """The nearest frame, since the sender may have seen one that we dropped. None, for 0, means the newest."""

@@ -5,68 +5,92 @@ from __future__ import annotations
 import logging
 import os
 import re
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from ptav_ros.errors import InputError
+from ptav_ros.loop.messages import Request
 from ptav_ros.loop.saved import load_target, save_target
-from ptav_ros.loop.tracking import TrackingSide
 from ptav_ros.ros.graph import RUN_FOLDER
 
 _log = logging.getLogger(__name__)
 
 
-def targets_folder() -> Path:
-    return Path(os.environ.get("ROS_HOME") or "~/.ros").expanduser() / "ptav_ros/targets"
+class SavedTargets:
+    def __init__(self) -> None:
+        self._folder = Path(os.environ.get("ROS_HOME") or "~/.ros").expanduser() / "ptav_ros/targets"
 
+    def names(self) -> list[str]:
+        return sorted(path.stem for path in self._folder.glob("*.npz"))
 
-def _named(name: str) -> Path:
-    if not re.fullmatch(r"\w[\w-]{0,63}", name):
-        raise InputError(f"a target's name is up to 64 letters, digits, - and _, not {name!r}")
-    return targets_folder() / f"{name}.npz"
+    def save(self, name: str, introduction: Request) -> None:
+        if (path := self._path(name)).exists():
+            raise InputError(f"{path} exists: choose another name, or call delete_target")
+        save_target(path, introduction)
 
+    def load(self, name: str) -> Request:
+        return load_target(self._existing(name))
 
-class StoredTargets:
-    def __init__(self, side: TrackingSide, can_search: bool) -> None:
-        self._side, self._can_search = side, can_search
-        self._present = Path(os.environ[RUN_FOLDER], "target.npz") if RUN_FOLDER in os.environ else None
-        #: A tracker of this launch has had a target before, so the `box` parameter is about a frame long gone.
-        self.restarted = bool(self._present and self._present.exists())
-        self._inherited = self.restarted and can_search
-        self._kept_id = 0
+    def delete(self, name: str) -> None:
+        try:
+            self._existing(name).unlink()
+        except OSError as error:
+            raise InputError(f"cannot delete {error.filename}: {error.strerror}") from None
 
-    def resume(self) -> None:
-        """Once there is a frame, search for the target that the last tracker had."""
-        if self._inherited and self._present and self._present.is_file() and self._present.stat().st_size:
-            try:
-                introduction = load_target(self._present)
-                self._side.search_for(introduction, introduction.target_id)
-            except InputError as error:
-                _log.warning("The target from before the restart is gone: %s", error)
-        self._inherited = False
+    def _path(self, name: str) -> Path:
+        if not re.fullmatch(r"\w[\w-]{0,63}", name) or len(name.encode()) > 240:
+            raise InputError(f"a target's name is up to 64 letters, digits, - and _, not {name!r}")
+        return self._folder / f"{name}.npz"
 
-    def keep(self, changed: bool = False) -> None:
-        """Record the present target; an empty file says that it was cleared."""
-        if self._present and (changed or self._side.target_id != self._kept_id):
-            self._kept_id, self._inherited = self._side.target_id, False
-            try:
-                # Emptied first, which needs no space: if saving fails, a restart must not bring an older target back.
-                self._present.write_bytes(b"")
-                if introduction := self._side.introduction:
-                    save_target(self._present, introduction)
-            except (OSError, InputError) as error:
-                _log.warning("Tracking goes on, but a restarted tracker will not have this target: %s", error)
-
-    def save(self, name: str) -> None:
-        if not self._side.introduction:
-            raise InputError("there is no target to save")
-        if _named(name).exists():
-            raise InputError(f"{_named(name)} exists: choose another name, or delete it")
-        save_target(_named(name), self._side.introduction)
-
-    def load(self, name: str) -> None:
-        if not self._can_search:
-            raise InputError("searching for a saved target needs a verifier")
-        if not _named(name).is_file():
-            saved = ", ".join(sorted(path.stem for path in targets_folder().glob("*.npz"))) or "none"
+    def _existing(self, name: str) -> Path:
+        if not (path := self._path(name)).is_file():
+            saved = ", ".join(self.names()) or "none"
             raise InputError(f"no target is saved as {name}. The saved targets are: {saved}")
-        self._side.search_for(load_target(_named(name)))
+        return path
+
+
+class RestartCopy:
+    """The present target, in the launch's folder. An empty file says that it was cleared, or could not be written."""
+
+    def __init__(self) -> None:
+        self._path = Path(os.environ[RUN_FOLDER], "target.npz") if RUN_FOLDER in os.environ else None
+        #: A tracker of this launch has had a target before, so the `box` parameter is about a frame long gone.
+        self.exists = bool(self._path and self._path.exists())
+        self._writer = ThreadPoolExecutor(1)  # so that a slow disk delays no box
+        self._kept: Request | None = None
+        self._failing = False
+
+    def read(self) -> Request | None:
+        if not (self._path and self._path.is_file() and self._path.stat().st_size):
+            return None
+        try:
+            return load_target(self._path)
+        except InputError as error:
+            _log.warning("The target from before the restart is gone: %s", error)
+            return None
+
+    def replace(self, introduction: Request | None) -> None:
+        """Keep another target, or none."""
+        self.exists = True
+        self._kept = introduction
+        self._writer.submit(self._write, introduction, forget=True)
+
+    def refresh(self, introduction: Request | None) -> None:
+        """Keep what has been learned of the same target since."""
+        if introduction and self._kept and introduction.lessons != self._kept.lessons:
+            self._kept = introduction
+            self._writer.submit(self._write, introduction, forget=False)
+
+    def _write(self, introduction: Request | None, forget: bool) -> None:
+        if not self._path:
+            return
+        try:
+            if forget:  # Emptying needs no space. If saving then fails, a restart cannot bring the older target back.
+                self._path.write_bytes(b"")
+            if introduction:
+                save_target(self._path, introduction)
+            self._failing = False
+        except (OSError, InputError) as error:
+            if not self._failing:
+                _log.warning("Tracking goes on, but a restarted tracker may not have this target: %s", error)
+            self._failing = True

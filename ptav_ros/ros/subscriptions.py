@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import time
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
-from rclpy.qos import QoSProfile, ReliabilityPolicy
+from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 from rclpy.serialization import deserialize_message
 from rclpy.subscription import Subscription
 
@@ -39,18 +39,30 @@ def subscribe_to_large(
     )
 
 
+class Form(NamedTuple):
+    kind: type
+    reliability: ReliabilityPolicy
+    durability: DurabilityPolicy
+
+
 class MatchedSubscription:
-    """Takes the publisher's type and reliability: best effort would lose large frames that a reliable one sends."""
+    """Takes the publishers' type and quality of service.
+
+    Best effort would lose large frames that a reliable publisher sends, and a volatile subscription would miss a
+    calibration that was latched before it began.
+    """
 
     def __init__(
         self, node: BaseNode, topic: str, callback: Callable[[Any], None], kinds: set[type], depth: int = 1
     ) -> None:
         self.topic = node.resolve_topic_name(topic)
         self.last_arrival = time.monotonic()
-        self.form: tuple[type, ReliabilityPolicy] | None = None
-        self._node, self._callback, self._depth = node, callback, depth
-        self._kinds = {f"sensor_msgs/msg/{kind.__name__}": kind for kind in kinds}
+        self.form: Form | None = None
         self.number: int | None = None  # the publisher's count of the last message
+        self._node = node
+        self._callback = callback
+        self._depth = depth
+        self._kinds = {f"sensor_msgs/msg/{kind.__name__}": kind for kind in kinds}
         self._subscription: Any = None
         node.every(0.1, self._connect)
 
@@ -61,16 +73,22 @@ class MatchedSubscription:
         if not publishers:
             return
         reliable = all(p.qos_profile.reliability == ReliabilityPolicy.RELIABLE for p in publishers)
-        form = (
+        latched = all(p.qos_profile.durability == DurabilityPolicy.TRANSIENT_LOCAL for p in publishers)
+        form = Form(
             self._kinds[publishers[-1].topic_type],
             ReliabilityPolicy.RELIABLE if reliable else ReliabilityPolicy.BEST_EFFORT,
+            DurabilityPolicy.TRANSIENT_LOCAL if latched else DurabilityPolicy.VOLATILE,
         )
-        if form != self.form:
-            if self._subscription:
-                self._node.destroy_subscription(self._subscription)
-            self.form, qos = form, QoSProfile(depth=self._depth, reliability=form[1])
-            self._subscription = subscribe_to_large(self._node, form[0], self.topic, self._receive, qos)
+        exists = self._subscription in self._node.subscriptions  # A lifecycle transition may have destroyed it.
+        if form == self.form and exists:
+            return
+        if exists:
+            self._node.destroy_subscription(self._subscription)
+        self.form = form
+        qos = QoSProfile(depth=self._depth, reliability=form.reliability, durability=form.durability)
+        self._subscription = subscribe_to_large(self._node, form.kind, self.topic, self._receive, qos)
 
     def _receive(self, message: Any, number: int | None) -> None:
-        self.last_arrival, self.number = time.monotonic(), number
+        self.last_arrival = time.monotonic()
+        self.number = number
         self._callback(message)

@@ -2,7 +2,11 @@
 
 from rclpy.qos import DurabilityPolicy, QoSProfile
 
+from ptav_ros.config import Config
+from ptav_ros.loop.verifying import MAX_TARGETS
+
 TARGET_BOX = "target_bbox"
+TARGET_REGAINED = "target_regained"
 TARGET_POSE = "target_pose"
 TARGET_BEARING = "target_bearing"
 CLICK = "target_click"
@@ -15,3 +19,16 @@ FEEDBACK = "verifier/feedback"
 
 #: Only the newest matters, and a node that starts late still gets it.
 LATEST = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+#: A subscription's queue is shared by all its publishers, so it has room for every tracker's newest request.
+FROM_ALL_TRACKERS = QoSProfile(depth=MAX_TARGETS, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+FEEDBACK_DEPTH = 2 * MAX_TARGETS
+
+
+def verifier_name(config: Config) -> str:
+    return config.shared_verifier or "verifier"
+
+
+def at_verifier(config: Config, name: str) -> str:
+    """PICK, REQUEST or FEEDBACK, in the namespace of the verifier that a tracker uses."""
+    namespace, slash, _ = verifier_name(config).rpartition("/")
+    return namespace + slash + name

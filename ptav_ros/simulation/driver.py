@@ -102,13 +102,13 @@ class Driver:
         if (message := self.diagnostics.get("verifier", {}).get("message")) != "ready":
             raise InputError(f"the verifier is {message or 'silent'}")
 
-    def call(self, kind: Any, name: str, /, **fields: Any) -> Any:
+    def call(self, kind: Any, name: str, /, timeout: float = 10.0, **fields: Any) -> Any:
         if name not in self._clients:
             self._clients[name] = self.node.create_client(kind, name)
         client = self._clients[name]
         if self.wait(30, client.service_is_ready):
             future = client.call_async(kind.Request(**fields))
-            if self.wait(10, future.done):
+            if self.wait(timeout, future.done):
                 return future.result()
         raise InputError(f"the service {name} did not answer")
 
@@ -117,7 +117,8 @@ class Driver:
 
     def play(self, images: Iterable[Any], fps: float, box: Box | None = None) -> list[Answer | None]:
         """Show images at a camera's pace, with `box` set on the first. An image that got no box has None."""
-        stamps, due = [], time.monotonic()
+        stamps = []
+        due = time.monotonic()
         for image in images:
             self.wait(due - time.monotonic())
             stamps.append(self.connect(image) if box else self.show(image))

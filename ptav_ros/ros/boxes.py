@@ -1,0 +1,68 @@
+"""What the tracker node publishes about each frame."""
+
+from __future__ import annotations
+
+from builtin_interfaces.msg import Time
+from cv_bridge import CvBridge
+from sensor_msgs.msg import CameraInfo, Image
+from std_msgs.msg import Header
+
+from ptav_ros.frame import Frame
+from ptav_ros.loop.messages import Estimate, State
+from ptav_ros.loop.tracking import TrackingSide
+from ptav_ros.media.drawing import annotate
+from ptav_ros.msg import FrameFacts, TargetBox
+from ptav_ros.ros import topics
+from ptav_ros.ros.base import BaseNode
+from ptav_ros.ros.conversions import stamp_at, target_message
+from ptav_ros.ros.stamps import Stamps
+
+
+class Boxes:
+    def __init__(self, node: BaseNode, side: TrackingSide, stamps: Stamps) -> None:
+        self._node = node
+        self._side = side
+        self._stamps = stamps
+        self._facts = node.create_publisher(FrameFacts, topics.FRAME_FACTS, 30)
+        self._boxes = node.create_publisher(TargetBox, topics.TARGET_BOX, 30)
+        self._regained = node.create_publisher(TargetBox, topics.TARGET_REGAINED, 10)
+        self._pictures = node.create_publisher(Image, "debug_image", 1)
+        self._bridge = CvBridge()
+        self._sizes = node.create_publisher(CameraInfo, topics.IMAGE_SIZE, topics.LATEST)
+        self._header = Header()  # the last frame's
+        self._regains = 0
+        self._verified_frame: int | None = None
+        self._verified_stamp = Time()
+
+    def publish(self, frame: Frame, header: Header) -> None:
+        side = self._side
+        self._header = header
+        self._sizes.publish(CameraInfo(header=header, width=frame.width, height=frame.height))
+        repeated, scale = side.facts
+        self._facts.publish(
+            FrameFacts(header=header, width=frame.width, height=frame.height, repeated=repeated, scale=float(scale))
+        )
+        message = self._message(side.estimate, header)
+        self._boxes.publish(message)
+        if side.regains > self._regains:
+            self._regains = side.regains
+            self._regained.publish(message)
+
+    def publish_picture(self, frame: Frame) -> None:
+        if self._pictures.get_subscription_count():
+            picture = self._bridge.cv2_to_imgmsg(annotate(frame.bgr(), self._side.estimate), "bgr8")
+            picture.header = self._header
+            self._pictures.publish(picture)
+
+    def publish_lost(self) -> None:
+        """For when no frame is being tracked. With a simulated clock that is not running, the stamp is the last."""
+        if self._side.target_id:
+            now = self._node.get_clock().now().nanoseconds
+            header = Header(stamp=stamp_at(now) if now else self._header.stamp, frame_id=self._header.frame_id)
+            self._boxes.publish(self._message(Estimate(State.LOST), header))
+
+    def _message(self, estimate: Estimate, header: Header) -> TargetBox:
+        if self._side.verified_frame != self._verified_frame:
+            self._verified_frame = self._side.verified_frame
+            self._verified_stamp = stamp_at(self._stamps.of(self._verified_frame))
+        return target_message(estimate, header, self._side.target_id, self._verified_stamp)
