@@ -1,155 +1,162 @@
-import math
-from types import SimpleNamespace
+"""The follower, on made-up locations."""
 
-import cv2
-import numpy as np
+import math
+from dataclasses import replace
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ptav_ros.box import Box
 from ptav_ros.config.following import FollowerConfig
-from ptav_ros.errors import InputError
-from ptav_ros.following import ranging
-from ptav_ros.following.controller import Command, Controller, Sighting
-from ptav_ros.following.projection import Projection
-from ptav_ros.following.senses import Senses
-from ptav_ros.following.velocity import VelocityFilter
-from ptav_ros.loop.messages import Estimate, State
+from ptav_ros.following.controller import HARD_STOP, Goal, next_command
+from ptav_ros.following.follower import PERIOD, Follower
+from ptav_ros.following.messages import Command, Location
+from ptav_ros.loop.messages import State
 
-IMAGE = Box(0, 0, 640, 480)
-K = np.array([[500, 0, 319.5], [0, 500, 239.5], [0, 0, 1]])
-
-
-def info(d=(), model="plumb_bob", binning=0, roi=(0, 0, 0, 0), k=K):
-    roi = SimpleNamespace(**dict(zip(("x_offset", "y_offset", "width", "height"), roi, strict=True)))
-    p = [400, 0, 319.5, 0, 0, 400, 239.5, 0, 0, 0, 1, 0]
-    return SimpleNamespace(
-        width=640,
-        height=480,
-        k=k.ravel(),
-        p=p,
-        d=d,
-        distortion_model=model,
-        binning_x=binning,
-        binning_y=binning,
-        roi=roi,
-    )
-
-
-PINHOLE = Projection.of(info(), IMAGE, rectified=False)
-
-
-@pytest.mark.parametrize(
-    ("model", "d"),
-    [
-        ("plumb_bob", (-0.3, 0.1, 0.001, 0.002, 0)),
-        ("rational_polynomial", (0.4, 0.1, 0, 0, 0, 0.7, 0.1, 0)),
-        ("equidistant", (0.05, -0.01, 0, 0)),
-    ],
-)
-def test_a_ray_undoes_distortion_binning_and_roi(model, d):
-    point, zero = np.array([[[0.4, -0.25, 1.0]]]), np.zeros(3)
-    project = cv2.fisheye.projectPoints if model == "equidistant" else cv2.projectPoints
-    u, v = project(point, zero, zero, K, np.array(d, float))[0].ravel() + 0.5
-    projection = Projection.of(info(d, model, binning=2, roi=(200, 40, 400, 300)), Box(0, 0, 200, 150), rectified=False)
-    assert projection.ray((u - 200) / 2, (v - 40) / 2) == pytest.approx(point.ravel(), abs=1e-4)
-
-
-def test_a_rectified_image_uses_p_and_no_distortion():
-    assert Projection.of(info((-0.3, 0, 0, 0, 0)), IMAGE, rectified=True).ray(520, 240) == pytest.approx([0.5, 0, 1])
-
-
-def test_a_calibration_that_is_missing_or_of_another_image_is_not_used():
-    assert not Projection.of(info(k=0 * K), IMAGE, rectified=False).calibrated
-    with pytest.raises(InputError, match="640x480"):
-        Projection.of(info(), Box(0, 0, 1280, 720), rectified=False)
-
-
-@pytest.mark.parametrize(
-    ("kind", "metre", "holes"), [(np.uint16, 1000, [0]), (np.float32, 1, [0, np.nan, np.inf, -np.inf])]
-)
-def test_depth_gives_the_target_despite_holes_and_background(kind, metre, holes):
-    rng, box = np.random.default_rng(0), Box(200, 100, 100, 200)
-    depth = np.full((240, 320), 9 * metre, kind)
-    depth[50:150, 100:126] = 2 * metre
-    missing = rng.random(depth.shape) < 0.5
-    depth[missing] = rng.choice(holes, missing.sum())
-    assert ranging.from_depth(depth, box, IMAGE) == 2
-    assert ranging.from_depth(np.full_like(depth, holes[-1]), box, IMAGE) is None
-
-
-def test_a_known_height_gives_the_range_unless_the_box_is_cut_off():
-    assert ranging.from_height(PINHOLE, Box(100, 100, 50, 175), 1.75) == pytest.approx(5)
-    assert ranging.from_height(PINHOLE, Box(100, 305, 50, 175), 1.75) is None
-
-
-@pytest.mark.parametrize("pitch", [0, 0.3])
-def test_the_ground_gives_the_range(pitch):
-    cos, sin, camera = math.cos(pitch), math.sin(pitch), np.array([0, 0, 2.0])
-    rotation = np.array([[0, -sin, cos], [-1, 0, 0], [0, -cos, -sin]])
-    head, foot = (rotation.T @ ([6, 0, z] - camera) for z in (1.8, 0))
-    box = Box.between(300, 240 + 500 * head[1] / head[2], 340, 240 + 500 * foot[1] / foot[2])
-    depth = ranging.from_ground(PINHOLE, box, rotation, camera)
-    assert (rotation @ (depth * PINHOLE.ray(box.cx, box.cy)))[0] == pytest.approx(6)
-    assert ranging.from_ground(PINHOLE, Box(300, 0, 40, 50), rotation, camera) is None
-
-
-def test_the_velocity_settles_and_starts_again_when_time_goes_back():
-    rng, estimator = np.random.default_rng(0), VelocityFilter()
-    for time in np.arange(0, 3, 1 / 30):
-        velocity = estimator.update(time, np.array([time, 0, 4]) + rng.normal(0, 0.02, 3), 4)
-    assert velocity == pytest.approx([1, 0, 0], abs=0.1)
-    assert not estimator.update(0.0, np.zeros(3), 4).any()
-
-
-sightings = st.builds(
-    Sighting, st.floats(-1.5, 1.5), st.floats(-1, 1), st.none() | st.floats(0, 1e3) | st.just(math.nan)
+AHEAD = Location(1, State.TRACKING, range=5.0)
+goals = st.builds(
+    Goal, st.floats(-1.5, 1.5), st.floats(-9, 9), st.none() | st.floats(-9, 1e3), st.floats(0, 1), st.floats(0, 2)
 )
 
 
-@given(
-    st.sampled_from(["ground", "drone"]),
-    st.lists(st.tuples(st.none() | sightings, st.floats(0, 5), st.integers(1, 30))),
-)
-def test_commands_keep_their_limits_and_are_zero_without_a_sighting(profile, steps):
-    config = FollowerConfig(profile=profile)
-    controller, last = Controller(config), Command()
-    for sighting, seconds, repeats in steps:
+@given(st.sampled_from(["ground", "drone"]), st.lists(st.tuples(goals, st.floats(0, 5), st.integers(1, 30))))
+def test_commands_keep_their_limits_and_leave_room_to_stop(profile, steps):
+    config, last = FollowerConfig(profile=profile), Command()
+    for goal, seconds, repeats in steps:
         for _ in range(repeats):
-            command = controller.step(sighting, seconds)
+            command = next_command(config, goal, last, seconds)
             assert -config.max_reverse <= command.forward <= config.max_speed
             assert abs(command.yaw) <= config.max_yaw_rate
             assert abs(command.climb) <= (config.max_climb if profile == "drone" else 0)
             assert abs(command.forward) <= abs(last.forward) + config.max_acceleration * min(seconds, 0.1) + 1e-9
-            assert sighting or command == Command()
-            assert (sighting and sighting.distance is not None) or command.forward == 0
+            if goal.gap is None:
+                assert command.forward == 0
+            elif command.forward > 0:
+                braking = command.forward**2 / (2 * config.max_acceleration)
+                assert goal.gap - braking >= HARD_STOP * config.distance - 1e-9
             last = command
 
 
-def senses(ranged=False):
-    made = Senses(FollowerConfig(), ranged)
-    made.image = IMAGE
-    return made
+class Bench:
+    """An enabled follower, which has been told that there is no target yet."""
+
+    def __init__(self, unverified=False, **settings):
+        self.follower = Follower(FollowerConfig(**settings), unverified)
+        self.now = 0.0
+        self.show(Location(0, State.IDLE), 1)
+        self.enable()
+
+    def enable(self):
+        self.follower.enable(self.now, True)
+
+    def show(self, location, seconds, age=0.02):
+        """Every command in that time."""
+        commands = []
+        for _ in range(round(seconds / PERIOD)):
+            self.now += PERIOD
+            if location:
+                self.follower.see(self.now, self.now - age, location)
+            commands.append(self.follower.step(self.now))
+        return commands
+
+    def speed(self, location, seconds=1.5):
+        return self.show(location, seconds)[-1].forward
+
+    @property
+    def says(self):
+        return " ".join(self.follower.status)
 
 
-def see(senses, time, height, state=State.TRACKING, target_id=1):
-    senses.see_box(time, target_id, Estimate(state, Box.around(320, 240, 50, height), 1.0))
-    senses.see_bearing(time, (-0.1, 0, 1))
-    return senses.sighting(time)
+@pytest.mark.parametrize("fault", [None, AHEAD._replace(state=State.UNCERTAIN), AHEAD._replace(repeated=True)])
+def test_silence_doubt_and_a_frozen_picture_stop_it_within_half_a_second_until_they_end(fault):
+    bench = Bench()
+    assert bench.speed(AHEAD) > 1
+    assert set(bench.show(fault, 3)[9:]) == {Command()}
+    assert bench.says.startswith("stopped")
+    assert bench.speed(AHEAD) > 0.5
 
 
-def test_with_no_range_the_first_size_stands_for_the_distance():
-    eyes = senses()
-    assert see(eyes, 0, 100) == pytest.approx((math.atan(0.1), 0, 3))
-    assert see(eyes, 1, 50).distance == pytest.approx(6)
-    assert see(eyes, 2, 50, target_id=2).distance == pytest.approx(3)
+def test_a_location_that_is_not_a_number_is_no_licence_to_move():
+    for field in ("range", "azimuth", "elevation"):
+        bench = Bench()
+        assert bench.speed(AHEAD) > 1
+        assert set(bench.show(AHEAD._replace(**{field: math.nan}), 1)[9:]) == {Command()}
+        assert bench.speed(AHEAD) > 0.5
 
 
-def test_doubt_and_stale_input_give_no_sighting():
-    eyes = senses(ranged=True)
-    assert see(eyes, 0, 100, State.UNCERTAIN) is None
-    see(eyes, 1, 100)
-    eyes.see_position(1, (0, 3, 4))
-    assert (eyes.sighting(1.3).distance, eyes.sighting(1.4)) == (5, None)
-    assert see(eyes, 2, 100).distance is None
+def test_a_still_scene_may_repeat_while_the_robot_stands_and_it_then_tries_only_a_few_centimetres():
+    bench = Bench()
+    still = AHEAD._replace(range=3.0, repeated=True)
+    assert set(bench.show(still, 20)) == {Command()}
+    assert bench.follower.status == ("following", "")
+    assert 0.02 < PERIOD * sum(command.forward for command in bench.show(still._replace(range=5.0), 5)) < 0.25
+    assert "frozen" in bench.says
+
+
+def test_with_no_range_it_turns_and_does_not_advance():
+    bench = Bench()
+    command = bench.show(AHEAD._replace(range=None, azimuth=0.3, doubt="no depth"), 1)[-1]
+    assert command.forward == 0 < command.yaw
+    assert "no depth" in bench.says
+
+
+@pytest.mark.parametrize(("seconds", "unverified", "resumes"), [(4, False, True), (9, False, False), (1, True, False)])
+def test_after_a_long_loss_or_any_with_no_verifier_it_waits_to_be_enabled(seconds, unverified, resumes):
+    bench = Bench(unverified)
+    bench.show(AHEAD, 1)
+    bench.show(Location(1, State.LOST), seconds)
+    assert (bench.speed(AHEAD) > 0) == resumes
+    bench.enable()
+    assert bench.speed(AHEAD) > 0
+
+
+def test_a_new_target_needs_a_new_enabling_even_one_that_overtakes_its_first_frame():
+    bench = Bench()
+    assert bench.speed(AHEAD) > 0
+    bench.enable()  # It already is, so this says nothing of the next target.
+    assert bench.speed(AHEAD._replace(target_id=2)) == 0
+    bench.enable()
+    assert bench.speed(AHEAD._replace(target_id=3)) > 0
+    bench.show(Location(0, State.IDLE), 1)
+    assert bench.speed(AHEAD._replace(target_id=4)) == 0
+
+
+def test_a_lag_that_comes_and_goes_makes_few_starts_and_a_warning():
+    bench, speeds = Bench(), []
+    for _ in range(20):
+        speeds += [command.forward for command in bench.show(AHEAD, 0.7, age=0.3) + bench.show(AHEAD, 0.05, age=0.4)]
+    assert sum(before == 0 < after for before, after in zip([0, *speeds], speeds, strict=False)) <= 2
+    assert "the images lag" in bench.follower.status.warning
+
+
+def test_a_steady_lag_under_the_timeout_is_followed_steadily():
+    assert all(command.forward > 0 for command in Bench().show(AHEAD, 10, age=0.3))
+
+
+@pytest.mark.parametrize(("distance", "first", "held"), [(3, 8, 8), (3, 1.5, 3), (1, 1.5, 1.5), (30, 13, 13)])
+def test_with_no_range_source_the_first_size_stands_for_the_distance_unless_a_person_would_be_too_near(
+    distance, first, held
+):
+    def speed(share):
+        return Bench(distance=distance).speed(AHEAD._replace(range=share * held, first_range=first, rough=True))
+
+    assert speed(1.0) == 0 < speed(1.2)
+
+
+def test_it_backs_away_from_one_who_comes_nearer_or_when_asked_for_room_but_not_from_a_box_drawn_too_large():
+    bench, near = Bench(), AHEAD._replace(range=2.0, rough=True)
+    assert bench.speed(near) == 0
+    assert bench.speed(near._replace(range=1.5)) < 0
+    assert bench.speed(near._replace(range=1.5, doubt="one cue alone")) == 0
+    assert bench.speed(near._replace(rough=False)) < 0
+    bench.follower.config = replace(bench.follower.config, distance=4.0)
+    assert bench.speed(near) < 0
+
+
+@pytest.mark.parametrize("allowed", [0.0, 1.0])
+def test_a_drone_sinks_no_further_than_it_may(allowed):
+    bench = Bench(profile="drone", max_descent=allowed)
+    bench.show(AHEAD, 1)
+    commands = bench.show(AHEAD._replace(elevation=0.1), 2) + bench.show(AHEAD._replace(elevation=-0.3), 15)
+    assert max(command.climb for command in commands) > 0.2
+    assert PERIOD * sum(command.climb for command in commands) == pytest.approx(-allowed, abs=0.01)

@@ -3,9 +3,14 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import Any
 
 from ptav_ros.config.fields import setting, topic
 from ptav_ros.errors import InputError
+
+
+def _live(default: float, description: str, low: float, high: float) -> Any:
+    return setting(default, description, between=(low, high), live=True)
 
 
 @dataclass(frozen=True)
@@ -18,7 +23,11 @@ class LocalizerConfig:
         choices=("auto", "true", "false"),
     )
     depth_topic: str = topic("depth", "Depth registered to the image, for `depth`.")
-    target_height: float = setting(1.75, "The target's height in metres, for `height`.", between=(0.001, 1000.0))
+    target_height: float = setting(
+        1.75,
+        "The target's height in metres: the source for `height`, and a check on the others.",
+        between=(0.001, 1000.0),
+    )
     fixed_frame: str = setting("", "A TF frame to give the velocity in. `ground` needs one whose z = 0 is the ground.")
     target_frame: str = setting("target", "The target's TF frame, under the namespace. Empty publishes none.")
 
@@ -32,16 +41,20 @@ class FollowerConfig:
     profile: str = setting(
         "ground", "`ground` commands forward speed and yaw; `drone` also height.", choices=("ground", "drone")
     )
-    distance: float = setting(
-        3.0, "Metres to hold. With no range, about how far the target is at first.", between=(0.3, 100.0)
+    distance: float = _live(3.0, "Metres to hold. With no range, about how far the target is at first.", 0.3, 100.0)
+    max_speed: float = _live(1.5, "Forward, in m/s.", 0.0, 20.0)
+    max_reverse: float = _live(0.3, "Backward, where the camera does not look, in m/s.", 0.0, 5.0)
+    max_climb: float = _live(0.5, "Up or down, in m/s.", 0.0, 5.0)
+    max_descent: float = _live(0.0, "Metres that a drone may sink below where it was enabled.", 0.0, 1000.0)
+    max_yaw_rate: float = _live(1.0, "In rad/s.", 0.0, 6.0)
+    max_acceleration: float = _live(
+        1.5, "In m/s². The base must be able to brake this hard. A safety stop is not limited.", 0.05, 20.0
     )
-    max_speed: float = setting(1.5, "Forward, in m/s.", between=(0.0, 20.0))
-    max_reverse: float = setting(0.3, "Backward, where the camera does not look, in m/s.", between=(0.0, 5.0))
-    max_climb: float = setting(0.5, "Up or down, in m/s.", between=(0.0, 5.0))
-    max_yaw_rate: float = setting(1.0, "In rad/s.", between=(0.0, 6.0))
-    max_acceleration: float = setting(1.5, "In m/s². A safety stop is not limited.", between=(0.05, 20.0))
-    max_yaw_acceleration: float = setting(3.0, "In rad/s².", between=(0.05, 30.0))
-    timeout: float = setting(0.35, "The age in seconds at which an image is too old to move on.", between=(0.05, 0.45))
+    max_yaw_acceleration: float = _live(3.0, "In rad/s².", 0.05, 30.0)
+    timeout: float = _live(0.35, "The age in seconds at which an image is too old to move on.", 0.05, 0.45)
+    resume_within: float = _live(
+        6.0, "Seconds without the target after which it must be enabled again. More risks a stranger.", 0.0, 3600.0
+    )
     topic: str = topic("cmd_vel", "Where the commands go.")
     stamped: bool = setting(True, "Send `TwistStamped`, not `Twist`.")
     frame: str = setting("base_link", "The frame of stamped commands.")

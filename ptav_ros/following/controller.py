@@ -1,4 +1,4 @@
-"""Velocity commands that hold a distance. Speeding up is limited; stopping for safety is at once."""
+"""Velocity commands that hold a distance, at a speed from which the robot could stop if the target already has."""
 
 from __future__ import annotations
 
@@ -6,75 +6,67 @@ import math
 from typing import NamedTuple
 
 from ptav_ros.config.following import FollowerConfig
+from ptav_ros.following.messages import Command
 
-DISTANCE_GAIN = 1.6
-PACE_GAIN = 0.7  # the integral term, which comes to equal the target's speed
+DISTANCE_GAIN = 1.6  # m/s for each metre of error
+REVERSE_GAIN = 4.0
 YAW_GAIN = 2.5
 CLIMB_GAIN = 1.0
-LONGEST_STEP = 0.1
+LONGEST_STEP = 0.1  # seconds
+CREEP = 0.3  # m/s, under which the robot is not yet under way
+# Shares of the set distance.
+GENTLE_STOP = 0.9  # braking within `max_acceleration` must end outside this
+HARD_STOP = 0.65  # where it could not end outside this, the speed is cut at once
+SLACK = 0.07  # an error that may be the range's noise, and is no reason to start moving either way
 
 
-class Sighting(NamedTuple):
-    """A fresh view of a target that is TRACKING."""
+class Goal(NamedTuple):
+    """Where the target is now, as far as is known."""
 
-    azimuth: float  # to the left of the optical axis
-    elevation: float  # above it
-    distance: float | None
-
-
-class Command(NamedTuple):
-    forward: float = 0.0
-    yaw: float = 0.0
-    climb: float = 0.0
+    azimuth: float
+    rise: float = 0.0  # metres to climb
+    gap: float | None = None  # the range that is left if it has stood still since it was measured; None for no range
+    lead: float = 0.0  # metres that it has probably gone since
+    pace: float = 0.0  # its speed away from the robot
+    keep: float = math.inf  # a range under the set distance from which not to back away
 
 
 def _clamp(value: float, low: float, high: float) -> float:
     return min(max(value, low), high)
 
 
-class Controller:
-    def __init__(self, config: FollowerConfig) -> None:
-        self.config = config
-        self.reset()
+def stopping_speed(room: float, deceleration: float) -> float:
+    """The speed from which braking ends within `room` metres."""
+    return math.sqrt(2 * deceleration * max(room, 0.0))
 
-    def reset(self) -> None:
-        """For a new target, or on being enabled."""
-        self._command, self._pace = Command(), 0.0
-        self._elevation: float | None = None
 
-    def step(self, sighting: Sighting | None, seconds: float) -> Command:
-        """With no sighting, the command is zero."""
-        config, last, seconds = self.config, self._command, _clamp(seconds, 0.0, LONGEST_STEP)
-        if sighting is None or not all(math.isfinite(value or 0.0) for value in sighting):
-            self._command, self._pace = Command(), self._pace * math.exp(-seconds / 0.5)
-            return self._command
-        if self._elevation is None:
-            self._elevation = sighting.elevation
+def next_command(config: FollowerConfig, goal: Goal, last: Command, seconds: float) -> Command:
+    """`last` has been in force for `seconds`."""
+    seconds = _clamp(seconds, 0.0, LONGEST_STEP)
 
-        def towards(wanted: float, now: float, speed: float, acceleration: float) -> float:
-            return _clamp(_clamp(wanted, -speed, speed), now - acceleration * seconds, now + acceleration * seconds)
+    def towards(wanted: float, now: float, limit: float, acceleration: float) -> float:
+        return _clamp(_clamp(wanted, now - acceleration * seconds, now + acceleration * seconds), -limit, limit)
 
-        forward = climb = 0.0
-        if sighting.distance is not None:
-            forward = towards(
-                self._speed(sighting, sighting.distance, seconds),
-                last.forward,
-                config.max_speed,
-                config.max_acceleration,
-            )
-        if config.profile == "drone":
-            wanted = CLIMB_GAIN * config.distance * (sighting.elevation - self._elevation)
-            climb = towards(wanted, last.climb, config.max_climb, config.max_acceleration)
-        yaw = towards(YAW_GAIN * sighting.azimuth, last.yaw, config.max_yaw_rate, config.max_yaw_acceleration)
-        self._command = Command(forward, yaw, climb)
-        return self._command
+    forward = 0.0
+    if goal.gap is not None:
+        wanted = _wanted_speed(config, goal, goal.gap, last.forward)
+        forward = towards(wanted, last.forward, config.max_speed, config.max_acceleration)
+        fastest = stopping_speed(goal.gap - HARD_STOP * config.distance, config.max_acceleration)
+        forward = _clamp(forward, -config.max_reverse, fastest)
+    climb = 0.0
+    if config.profile == "drone":
+        climb = towards(CLIMB_GAIN * goal.rise, last.climb, config.max_climb, config.max_acceleration)
+    yaw = towards(YAW_GAIN * goal.azimuth, last.yaw, config.max_yaw_rate, config.max_yaw_acceleration)
+    return Command(forward, yaw, climb)
 
-    def _speed(self, sighting: Sighting, distance: float, seconds: float) -> float:
-        config, error = self.config, distance - self.config.distance
-        wanted = self._pace + DISTANCE_GAIN * error
-        # The pace is learned only while the limits are not what holds the robot back, and is unlearned faster.
-        if error < 0 or abs(wanted - self._command.forward) < 0.3:
-            self._pace = _clamp(
-                self._pace + PACE_GAIN * (3 if error < 0 else 1) * error * seconds, 0.0, config.max_speed
-            )
-        return max(wanted, -min(config.max_reverse, config.max_speed)) * max(0.0, math.cos(sighting.azimuth))
+
+def _wanted_speed(config: FollowerConfig, goal: Goal, gap: float, speed: float) -> float:
+    distance = config.distance
+    error = gap + goal.lead - distance
+    wanted = goal.pace + DISTANCE_GAIN * error
+    if error < 0 or (speed < CREEP and gap < (1 + SLACK) * distance):
+        wanted = min(wanted, max(speed, 0.0))
+    intrusion = (1 - SLACK) * min(distance, goal.keep) - (gap + goal.lead)
+    slowest = -REVERSE_GAIN * max(intrusion, 0.0)
+    fastest = stopping_speed(gap - GENTLE_STOP * distance, config.max_acceleration)
+    return _clamp(wanted, max(slowest, -config.max_reverse), fastest) * max(0.0, math.cos(goal.azimuth))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,6 +15,9 @@ from ptav_ros.errors import InputError
 
 ASSUMED_FIELD_OF_VIEW = math.radians(65)
 MODELS = ("", "plumb_bob", "rational_polynomial", "equidistant")
+WIDEST_FIELD_OF_VIEW = math.radians(170)  # of a lens that is not a fisheye
+OFF_CENTRE = 0.2  # how far from the image's centre a lens's axis can be, as a share of the image's side
+ROUND_TRIP = 1.0  # pixels by which a ray may miss the place that it came from
 _UNTIL_EXACT = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 50, 1e-6)
 _undistort = getattr(cv2, "undistortPointsIter", cv2.undistortPoints)  # OpenCV 5 made the two one.
 
@@ -50,18 +54,50 @@ class Projection:
         roi = info.roi
         sensor = Box(roi.x_offset, roi.y_offset, roi.width or info.width, roi.height or info.height)
         shape = sensor.w / max(1, info.binning_x), sensor.h / max(1, info.binning_y)
-        if not math.isclose(shape[0] * image.h, shape[1] * image.w, rel_tol=0.02) or not sensor.area:
+        if not math.isclose(shape[0] * image.h, shape[1] * image.w, rel_tol=0.02) or not info.width * info.height:
             raise InputError(
                 f"CameraInfo describes a {shape[0]:g}x{shape[1]:g} image, not this {image.w:g}x{image.h:g} one"
             )
-        return cls(image, sensor, np.array(matrix, float), distortion if distortion.any() else np.zeros(5), fisheye)
+        _check_matrix(matrix, info.width, info.height, fisheye)
+        made = cls(image, sensor, np.array(matrix, float), distortion if distortion.any() else np.zeros(5), fisheye)
+        made.view()  # A lens may fail in its corners, but not this near the middle.
+        return made
 
-    def ray(self, x: float, y: float) -> np.ndarray:
-        """The point at z = 1 that is seen at a place in the image."""
-        place = Box(x, y, 0, 0).mapped(self.image, self.sensor)
-        pixel = np.array([[[place.x - 0.5, place.y - 0.5]]])  # A calibration counts from the first pixel's centre.
+    def view(self) -> np.ndarray:
+        """Two rays half way to the corners. They differ between fields of view, but little for lens distortion."""
+        half = self.image.scaled(0.5)
+        return self.rays([(half.x, half.y), (half.right, half.bottom)])
+
+    def rays(self, places: Sequence[tuple[float, float]]) -> np.ndarray:
+        """The points at z = 1 that are seen at places in the image, one to a row."""
+        zoom = np.array([self.sensor.w / self.image.w, self.sensor.h / self.image.h])
+        # A calibration counts from the first pixel's centre.
+        pixels = np.array(places) * zoom + (self.sensor.x - 0.5, self.sensor.y - 0.5)
+        plane = (pixels - self.matrix[:2, 2]) / self.matrix.diagonal()[:2]
+        if self.fisheye or self.distortion.any():
+            plane = self._undistort(pixels, plane)
+        return np.column_stack([plane, np.ones(len(plane))])
+
+    def _undistort(self, pixels: np.ndarray, distorted: np.ndarray) -> np.ndarray:
+        """Distortion is inverted by iteration, which fails without a word where the polynomial folds over."""
         if self.fisheye:
-            plane = cv2.fisheye.undistortPoints(pixel, self.matrix, self.distortion[:4])
+            plane = cv2.fisheye.undistortPoints(pixels[None], self.matrix, self.distortion[:4])[0]
+            back = cv2.fisheye.distortPoints(plane[None], self.matrix, self.distortion[:4])
         else:
-            plane = _undistort(pixel, self.matrix, self.distortion, R=None, P=None, criteria=_UNTIL_EXACT)
-        return np.array([*plane.ravel(), 1.0])
+            plane = _undistort(pixels[None], self.matrix, self.distortion, R=None, P=None, criteria=_UNTIL_EXACT)
+            plane = plane.reshape(-1, 2)
+            points = np.column_stack([plane, np.ones(len(plane))])
+            back = cv2.projectPoints(points, np.zeros(3), np.zeros(3), self.matrix, self.distortion)[0]
+        same_side = (plane * distorted).sum(axis=1) > -1e-6
+        if not (same_side.all() and np.abs(back.reshape(-1, 2) - pixels).max() <= ROUND_TRIP):
+            raise InputError("its distortion cannot be undone: a ray does not project back")
+        return plane
+
+
+def _check_matrix(matrix: np.ndarray, width: int, height: int, fisheye: bool) -> None:
+    focal = matrix[0, 0]
+    cx, cy = matrix[:2, 2]
+    if max(abs(cx / width - 0.5), abs(cy / height - 0.5)) > OFF_CENTRE:
+        raise InputError(f"its principal point ({cx:g}, {cy:g}) is not near the middle of a {width}x{height} image")
+    if width / focal > (2 * math.pi if fisheye else 2 * math.tan(WIDEST_FIELD_OF_VIEW / 2)):
+        raise InputError(f"its focal length of {focal:g} pixels is too short for an image {width} pixels wide")

@@ -2,98 +2,119 @@
 
 from __future__ import annotations
 
+import math
+import os
 import time
+from pathlib import Path
+from typing import Any
 
-from geometry_msgs.msg import PoseStamped, Twist, TwistStamped, Vector3Stamped
+from geometry_msgs.msg import Twist, TwistStamped
 from rclpy.duration import Duration
-from sensor_msgs.msg import CameraInfo
 from std_msgs.msg import Header
 from std_srvs.srv import SetBool
 
-from ptav_ros.box import Box
-from ptav_ros.following.controller import Command, Controller
-from ptav_ros.following.senses import Senses
-from ptav_ros.msg import TargetBox
+from ptav_ros.following.follower import PERIOD, Follower
+from ptav_ros.following.messages import Command
+from ptav_ros.msg import Location
 from ptav_ros.ros import topics
-from ptav_ros.ros.base import BaseNode
-from ptav_ros.ros.conversions import estimate_of, nanoseconds
+from ptav_ros.ros.conversions import nanoseconds
+from ptav_ros.ros.following import location_of
+from ptav_ros.ros.graph import RUN_FOLDER
+from ptav_ros.ros.lifecycle import ManagedNode
 from ptav_ros.ros.services import offer
 
-PERIOD = 0.05
-ZEROS_FOR = 0.5  # After that, a disabled follower is silent and leaves `cmd_vel` to others.
+ZEROS_FOR = 0.5  # seconds. After that, a disabled follower is silent and leaves `cmd_vel` to others.
+DISCOVERY = 5.0  # seconds after a restart in which the base may still be finding the new publisher
 
 
-class FollowerNode(BaseNode):
+def _is_first_start() -> bool:
+    """Whether this is known to be the first follower of its launch. On a full disk, it is not."""
+    try:
+        Path(os.environ[RUN_FOLDER], "follower.started").touch(exist_ok=False)
+    except (KeyError, OSError):
+        return False
+    return True
+
+
+class FollowerNode(ManagedNode):
     def __init__(self) -> None:
-        super().__init__("follower", ("follower.", "localizer.range"))
-        self._settings = self.config.follower
-        self._senses = Senses(self._settings, ranged=self.config.localizer.range != "none")
-        self._controller = Controller(self._settings)
-        self._enabled, self._silent_from, self._stepped = False, 0.0, time.monotonic()
-        self._kind = TwistStamped if self._settings.stamped else Twist
-        self._commands = self.create_publisher(self._kind, self._settings.topic, 10)
-        self.create_subscription(TargetBox, topics.TARGET_BOX, self._on_target, 10)
-        self.create_subscription(Vector3Stamped, topics.TARGET_BEARING, self._on_bearing, 1)
-        self.create_subscription(PoseStamped, topics.TARGET_POSE, self._on_pose, 1)
-        self.create_subscription(CameraInfo, topics.IMAGE_SIZE, self._on_size, topics.LATEST)
-        offer(self, SetBool, "follower/enable", lambda request, _: self._enable(request.data))
+        super().__init__("follower", ("follower.",))
+        self._follower = Follower(self.config.follower, unverified=self.config.verifier == "none")
+        self._kind = TwistStamped if self.config.follower.stamped else Twist
+        self._commands: Any = None
+        self._silent_from = -math.inf
+        # A follower that died may have left the base driving on its last command.
+        self._owes_a_stop = not _is_first_start()
+        self._configured_at = -math.inf
+        self._listeners = 0
+
+    def configure(self) -> None:
+        self._commands = self.create_publisher(self._kind, self.config.follower.topic, 10)
+        self._configured_at = time.monotonic()
         self.every(PERIOD, self._step)
-        self.every(1.0, self._report)
 
-    def _taken(self, header: Header) -> float:
-        """When an image was taken, on the steady clock. With no stamp, or a slightly early one, that is now."""
-        stamp = nanoseconds(header.stamp)
-        age = (self.get_clock().now().nanoseconds - stamp) / 1e9 if stamp else 0.0
-        return time.monotonic() - (abs(age) if abs(age) > 0.05 else max(age, 0.0))
+    def activate(self) -> None:
+        self.create_subscription(Location, topics.LOCATION, self._on_location, 10)
+        offer(self, SetBool, "follower/enable", lambda request, _: self._enable(request.data))
 
-    def _on_target(self, target: TargetBox) -> None:
-        if target.target_id != self._senses.target_id:
-            self._controller.reset()
-        self._senses.see_box(self._taken(target.header), target.target_id, estimate_of(target))
+    def deactivate(self) -> None:
+        if self._follower.enabled:
+            self._enable(False)
+            self._commands.wait_for_all_acked(Duration(seconds=0.3))
 
-    def _on_bearing(self, bearing: Vector3Stamped) -> None:
-        self._senses.see_bearing(self._taken(bearing.header), (bearing.vector.x, bearing.vector.y, bearing.vector.z))
+    def parameters_changed(self) -> None:
+        self._follower.config = self.config.follower
 
-    def _on_pose(self, pose: PoseStamped) -> None:
-        point = pose.pose.position
-        self._senses.see_position(self._taken(pose.header), (point.x, point.y, point.z))
-
-    def _on_size(self, size: CameraInfo) -> None:
-        self._senses.image = Box(0, 0, size.width, size.height)
+    def _on_location(self, message: Location) -> None:
+        now = time.monotonic()
+        stamp = nanoseconds(message.header.stamp)
+        taken = now - (self.get_clock().now().nanoseconds - stamp) / 1e9 if stamp else None
+        self._follower.see(now, taken, location_of(message))
 
     def _enable(self, enabled: bool) -> None:
-        if enabled != self._enabled:
-            self._enabled, self._silent_from = enabled, time.monotonic() + ZEROS_FOR
-            self._controller.reset()
+        now = time.monotonic()
+        if self._follower.enabled and not enabled:
+            self._silent_from = now + ZEROS_FOR
             self._send(Command())
+        self._follower.enable(now, enabled)
 
     def _step(self) -> None:
         now = time.monotonic()
-        seconds, self._stepped = now - self._stepped, now
-        if self._enabled:
-            self._send(self._controller.step(self._senses.sighting(now), seconds))
-        elif now < self._silent_from:
-            self._send(Command())
+        if self._owes_a_stop:
+            self._stop_each_new_listener(now)
+        command = self._follower.step(now)
+        if self._follower.enabled or now < self._silent_from:
+            self._send(command)
+
+    def _stop_each_new_listener(self, now: float) -> None:
+        listeners = self._commands.get_subscription_count()
+        if listeners > self._listeners:
+            self._silent_from = now + 2 * ZEROS_FOR
+        self._listeners = listeners
+        self._owes_a_stop = not listeners or now - self._configured_at < DISCOVERY
 
     def _send(self, command: Command) -> None:
         twist = Twist()
-        twist.linear.x, twist.angular.z, twist.linear.z = map(float, command)
-        header = Header(stamp=self.get_clock().now().to_msg(), frame_id=self._settings.frame)
-        self._commands.publish(TwistStamped(header=header, twist=twist) if self._settings.stamped else twist)
+        twist.linear.x = float(command.forward)
+        twist.angular.z = float(command.yaw)
+        twist.linear.z = float(command.climb)
+        header = Header(stamp=self.get_clock().now().to_msg(), frame_id=self.config.follower.frame)
+        self._commands.publish(TwistStamped(header=header, twist=twist) if self._kind is TwistStamped else twist)
 
-    def _report(self) -> None:
-        topic, ours, problems = self._commands.topic_name, f"geometry_msgs/msg/{self._kind.__name__}", []
-        if others := {info.topic_type for info in self.get_subscriptions_info_by_topic(topic)} - {ours}:
-            problems.append(
-                f"A subscriber of {topic} takes {', '.join(sorted(others))}, but the follower sends {ours}, "
-                f"so it hears nothing: set follower.stamped:={str(not self._settings.stamped).lower()}"
-            )
-            self.warn("type", problems[0])
-        hindrance = self._senses.hindrance(time.monotonic())
-        summary = "disabled" if not self._enabled else f"stopped: {hindrance}" if hindrance else "following"
-        self.diagnose(summary, problems, {"enabled": self._enabled})
+    def report(self) -> None:
+        summary, warning = self._follower.status
+        problems = {kind: text for kind, text in (("type", self._type_mismatch()), ("status", warning)) if text}
+        for kind, text in problems.items():
+            self.warn(kind, text if kind == "type" else f"{summary.capitalize()}: {text}")
+        self.diagnose(summary, list(problems.values()), {"enabled": self._follower.enabled})
 
-    def close(self) -> None:
-        if self._enabled:
-            self._enable(False)
-            self._commands.wait_for_all_acked(Duration(seconds=0.3))
+    def _type_mismatch(self) -> str:
+        topic = self._commands.topic_name
+        ours = f"geometry_msgs/msg/{self._kind.__name__}"
+        others = {info.topic_type for info in self.get_subscriptions_info_by_topic(topic)} - {ours}
+        if not others:
+            return ""
+        return (
+            f"A subscriber of {topic} takes {', '.join(sorted(others))}, but the follower sends {ours}, "
+            f"so it hears nothing: set follower.stamped:={str(not self.config.follower.stamped).lower()}"
+        )

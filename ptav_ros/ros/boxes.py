@@ -39,6 +39,7 @@ class Boxes:
         self._header = header
         self._sizes.publish(CameraInfo(header=header, width=frame.width, height=frame.height))
         repeated, scale = side.facts
+        scale = scale if side.tracker.measures_scale else 0.0  # A constant 1 would read as measured and unchanged.
         self._facts.publish(
             FrameFacts(header=header, width=frame.width, height=frame.height, repeated=repeated, scale=float(scale))
         )

@@ -1,62 +1,83 @@
-"""Depth images, paired with the boxes of the same moment."""
+"""Depth images, paired with the sightings of the same moment."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
-import numpy as np
-from sensor_msgs.msg import Image
+from sensor_msgs.msg import CameraInfo, CompressedImage, Image
+from std_msgs.msg import Header
 
 from ptav_ros.errors import InputError
-from ptav_ros.media.samples import read_samples
-from ptav_ros.msg import TargetBox
+from ptav_ros.following.depth_range import DepthImage
+from ptav_ros.following.messages import Sighting
+from ptav_ros.media.depth import read_depth
 from ptav_ros.ros.base import BaseNode
 from ptav_ros.ros.conversions import nanoseconds
 from ptav_ros.ros.optional import require
 from ptav_ros.ros.subscriptions import MatchedSubscription
 
-ENCODINGS = {"16UC1": "u2", "mono16": "u2", "32FC1": "f4"}
 QUEUE = 15
-SLOP = 0.03
+SLOP = 0.03  # seconds
+JUMP_BACK = 0.5e9  # nanoseconds
+_SIGHTINGS, _IMAGES = range(2)
 
 
-def depth_of(message: Image) -> np.ndarray:
-    if message.encoding not in ENCODINGS:
-        raise InputError(f"its encoding is {message.encoding!r}, not 16UC1 (millimetres) or 32FC1 (metres)")
-    return read_samples(message, 1, ENCODINGS[message.encoding])
+def info_topic_beside(topic: str) -> str:
+    """Where a camera's driver publishes the CameraInfo of an image topic, which must be resolved."""
+    raw = topic.removesuffix("/compressed").removesuffix("/compressedDepth")
+    return f"{raw.rpartition('/')[0]}/camera_info"
+
+
+class _Stamped(NamedTuple):
+    header: Header
+    sighting: Sighting
 
 
 class DepthPairs:
-    def __init__(self, node: BaseNode, topic: str, on_pair: Callable[[TargetBox, np.ndarray], None]) -> None:
+    def __init__(
+        self, node: BaseNode, image_info_topic: str, on_pair: Callable[[Header, Sighting, DepthImage], None]
+    ) -> None:
         self._filters = require("message_filters", "localizer.range:=depth")
-        self._node, self._on_pair = node, on_pair
+        self._node = node
+        self._on_pair = on_pair
+        self._info: CameraInfo | None = None
         self._stamps = [0, 0]
-        self._restart()
-        self.subscription = MatchedSubscription(node, topic, lambda image: self._add(1, image), {Image}, depth=5)
+        self._inputs = self._synchronise()
+        topic = node.config.localizer.depth_topic
+        images = MatchedSubscription(node, topic, self._on_image, {Image, CompressedImage}, depth=5)
+        info_topic = info_topic_beside(images.topic)
+        if info_topic != image_info_topic:
+            MatchedSubscription(node, info_topic, self._on_info, {CameraInfo})
 
-    def _restart(self) -> None:
-        self._inputs = [self._filters.SimpleFilter(), self._filters.SimpleFilter()]
-        pairs = self._filters.ApproximateTimeSynchronizer(self._inputs, queue_size=QUEUE, slop=SLOP)
+    def add(self, header: Header, sighting: Sighting) -> None:
+        self._add(_SIGHTINGS, _Stamped(header, sighting))
+
+    def _on_image(self, image: Image | CompressedImage) -> None:
+        self._add(_IMAGES, image)
+
+    def _on_info(self, info: CameraInfo) -> None:
+        self._info = info
+
+    def _synchronise(self) -> list[Any]:
+        inputs = [self._filters.SimpleFilter(), self._filters.SimpleFilter()]
+        pairs = self._filters.ApproximateTimeSynchronizer(inputs, queue_size=QUEUE, slop=SLOP)
         pairs.registerCallback(self._paired)
-
-    def add_target(self, target: TargetBox) -> None:
-        self._add(0, target)
+        return inputs
 
     def _add(self, index: int, message: Any) -> None:
         stamp = nanoseconds(message.header.stamp)
-        if (
-            stamp < self._stamps[index] - 0.5e9
-        ):  # A synchroniser keeps its latest stamps, so it would never match again.
+        # A synchroniser keeps its latest stamps, so after a jump back it would never match again.
+        if stamp < self._stamps[index] - JUMP_BACK:
             self._stamps = [0, 0]
-            self._restart()
+            self._inputs = self._synchronise()
         self._stamps[index] = stamp
         self._inputs[index].signalMessage(message)
 
-    def _paired(self, target: TargetBox, image: Image) -> None:
+    def _paired(self, stamped: _Stamped, image: Image | CompressedImage) -> None:
         try:
-            depth = depth_of(image)
+            values = read_depth(image)
         except InputError as error:
             self._node.warn("depth", f"Dropped a depth image: {error}")
         else:
-            self._on_pair(target, depth)
+            self._on_pair(*stamped, DepthImage(values, image.header.frame_id, self._info))

@@ -12,12 +12,12 @@ from sensor_msgs.msg import CameraInfo, Image
 from std_msgs.msg import Header
 from std_srvs.srv import SetBool
 
-from ptav_ros.following.controller import Command
+from ptav_ros.following.messages import Command
 from ptav_ros.loop.messages import Estimate, State
 from ptav_ros.ros import topics
 from ptav_ros.ros.conversions import estimate_of, image_message, nanoseconds, stamp_at
 from ptav_ros.simulation.driver import FRAME_ID, Driver
-from ptav_ros.simulation.robot import TIMES, Simulation
+from ptav_ros.simulation.walk import TIMES, Simulation
 from ptav_ros.simulation.world import Camera, Shot
 
 FPS = 20.0
@@ -35,8 +35,9 @@ class Moment(NamedTuple):
 
 
 def camera_info(camera: Camera) -> CameraInfo:
-    k = [camera.focal, 0.0, camera.width / 2 - 0.5, 0.0, camera.focal, camera.height / 2 - 0.5, 0.0, 0.0, 1.0]
-    return CameraInfo(width=camera.width, height=camera.height, k=k, distortion_model="plumb_bob", d=[0.0] * 5)
+    return CameraInfo(
+        width=camera.width, height=camera.height, k=camera.matrix, distortion_model="plumb_bob", d=[0.0] * 5
+    )
 
 
 class ClosedLoop:
@@ -44,7 +45,8 @@ class ClosedLoop:
         self.simulation = Simulation(height)
         self.moments: list[Moment] = []
         self.ranges: dict[int, float] = {}
-        self._driver, self._command = driver, Command()
+        self._driver = driver
+        self._command = Command()
         self._infos = driver.node.create_publisher(CameraInfo, "camera_info", 1)
         self._depths = driver.node.create_publisher(Image, "depth", 2)
         driver.node.create_subscription(TwistStamped, "cmd_vel", self._on_command, 1)
@@ -59,7 +61,7 @@ class ClosedLoop:
 
     def _show(self, shot: Shot) -> int:
         stamp = self._driver.show(shot.image)
-        self._infos.publish(camera_info(self.simulation.camera))
+        self._infos.publish(camera_info(self.simulation.robot.camera))
         if self._depths.get_subscription_count():
             self._depths.publish(
                 image_message(shot.depth[::2, ::2], Header(stamp=stamp_at(stamp), frame_id=FRAME_ID), "32FC1")
@@ -67,7 +69,9 @@ class ClosedLoop:
         return stamp
 
     def run(self, watch: Callable[[Shot, Estimate], None] = lambda *_: None) -> None:
-        driver, simulation, estimate = self._driver, self.simulation, Estimate(State.IDLE)
+        driver = self._driver
+        simulation = self.simulation
+        estimate = Estimate(State.IDLE)
         shot = simulation.step(Command(), 0.0)
         assert shot.box
         driver.set_target(shot.box, driver.connect(shot.image))
@@ -75,7 +79,8 @@ class ClosedLoop:
         stepped = time.monotonic()
         while simulation.time < TIMES[-1]:
             driver.wait(stepped + 1 / FPS - time.monotonic())
-            seconds, stepped = time.monotonic() - stepped, time.monotonic()
+            seconds = time.monotonic() - stepped
+            stepped += seconds
             shot = simulation.step(self._command, min(seconds, 2 / FPS))
             stamp = self._show(shot)
             if driver.wait(0.5 / FPS, lambda stamp=stamp: stamp in driver.answers):  # type: ignore[misc]
@@ -97,7 +102,8 @@ class ClosedLoop:
         hidden = [m for m in self.moments if all(o.visible < 0.02 for o in within(m, STOPPING))]
         worst = max((abs(m.distance / set_point - 1) for m in settled), default=np.inf)
         errors = [abs(self.ranges[m.stamp] / m.distance - 1) for m in settled if m.stamp in self.ranges]
-        error, moved = np.percentile(errors or [np.inf], 95), sum(any(m.command) for m in hidden)
+        error = np.percentile(errors or [np.inf], 95)
+        moved = sum(any(m.command) for m in hidden)
         return {
             f"the distance stayed within {worst:.0%} of {set_point:g} m once settled": worst <= 0.2,
             f"it moved in {moved} of the {len(hidden)} frames in which the target was hidden": bool(hidden)

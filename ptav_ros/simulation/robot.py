@@ -1,76 +1,28 @@
-"""A robot that obeys velocity commands, and a person for it to follow through the built-in scene."""
+"""A base that obeys velocity commands a little late, and carries a camera."""
 
 from __future__ import annotations
 
 import math
 
-import cv2
-import numpy as np
+from ptav_ros.following.messages import Command
+from ptav_ros.simulation.world import Camera
 
-from ptav_ros.following.controller import Command
-from ptav_ros.simulation import figures, scene
-from ptav_ros.simulation.world import Camera, Prop, Shot, render
-
-LAG = 0.15  # seconds for the robot's velocity to follow a command
-# The walk, at 1 m/s: ahead, a turn to the left, behind a wall to wait there for 2 s, and out again.
-ROUTE = np.array(
-    [(4.0, 0.0), (4.0, 0.0), (11.0, 0.0), (14.0, 2.0), (16.0, 2.5), (16.0, 3.6), (16.0, 3.6), (16.0, 2.3), (22.0, 0.5)]
-)
-WAITS = {0: 1.0, 5: 2.0}
-TIMES = np.cumsum([0.0, *(WAITS.get(i) or float(np.hypot(*leg)) for i, leg in enumerate(np.diff(ROUTE, axis=0)))])
-WALL = Prop(figures.wall(), 15.4, 3.55, 2.1)
-MAP_SIDE = 480
+LAG = 0.15  # seconds for the velocity to follow a command
 
 
-def person_at(time: float) -> tuple[float, float]:
-    return float(np.interp(time, TIMES, ROUTE[:, 0])), float(np.interp(time, TIMES, ROUTE[:, 1]))
+class Robot:
+    def __init__(self, camera: Camera) -> None:
+        self.camera = camera
+        self.velocity = Command()
 
-
-class Simulation:
-    def __init__(self, height: float) -> None:
-        self.camera, self.time = Camera(z=height), 0.0
-        self.velocity = np.zeros(3)
-        self._trail: list[tuple[float, float, float, float]] = []
-
-    @property
-    def target(self) -> Prop:
-        return scene.walker(scene.TARGET, *person_at(self.time), self.time)
-
-    @property
-    def distance(self) -> float:
-        """From the camera to the middle of the person."""
-        return math.dist(self.camera[:3], (*person_at(self.time), scene.PERSON_HEIGHT / 2))
-
-    def step(self, command: Command, seconds: float) -> Shot:
-        self.velocity += (np.array(command) - self.velocity) * (1 - math.exp(-seconds / LAG))
-        (forward, turn, climb), camera = (self.velocity * seconds).tolist(), self.camera
-        x, y = camera.x + forward * math.cos(camera.yaw), camera.y + forward * math.sin(camera.yaw)
-        self.camera, self.time = (
-            camera._replace(x=x, y=y, z=camera.z + climb, yaw=camera.yaw + turn),
-            self.time + seconds,
+    def drive(self, command: Command, seconds: float) -> None:
+        share = 1 - math.exp(-seconds / LAG)
+        self.velocity = Command(*(now + share * (to - now) for now, to in zip(self.velocity, command, strict=True)))
+        camera = self.camera
+        forward = self.velocity.forward * seconds
+        self.camera = camera._replace(
+            x=camera.x + forward * math.cos(camera.yaw),
+            y=camera.y + forward * math.sin(camera.yaw),
+            z=camera.z + self.velocity.climb * seconds,
+            yaw=camera.yaw + self.velocity.yaw * seconds,
         )
-        self._trail.append((x, y, *person_at(self.time)))
-        return render(self.camera, [self.target, WALL])
-
-    def map(self) -> np.ndarray:
-        """Both paths so far, from above."""
-        image = np.full((MAP_SIDE, MAP_SIDE, 3), 245, np.uint8)
-
-        def pixels(points: np.ndarray) -> np.ndarray:
-            return np.round(
-                np.column_stack([MAP_SIDE / 2 - 20 * points[:, 1], MAP_SIDE - 20 - 20 * points[:, 0]])
-            ).astype(np.int32)
-
-        cv2.polylines(
-            image, [pixels(np.array([(WALL.x, WALL.y - 0.7), (WALL.x, WALL.y + 0.7)]))], False, (110, 110, 110), 5
-        )
-        for name, column, colour in (("robot", 0, (190, 110, 20)), ("target", 2, scene.TARGET.shirt)):
-            path = pixels(np.array(self._trail)[:, column : column + 2])
-            cv2.polylines(image, [path], False, colour, 2, cv2.LINE_AA)
-            cv2.circle(image, path[-1].tolist(), 6, colour, cv2.FILLED, cv2.LINE_AA)
-            cv2.putText(
-                image, name, (path[-1] + (12, 4)).tolist(), cv2.FONT_HERSHEY_SIMPLEX, 0.5, colour, 1, cv2.LINE_AA
-            )
-        text = f"{self.distance:.1f} m away, {self.velocity[0]:.1f} m/s"
-        cv2.putText(image, text, (10, MAP_SIDE - 12), cv2.FONT_HERSHEY_SIMPLEX, 0.55, (40, 40, 40), 1, cv2.LINE_AA)
-        return image

@@ -32,6 +32,11 @@ class Camera(NamedTuple):
     def bounds(self) -> Box:
         return Box(0.0, 0.0, float(self.width), float(self.height))
 
+    @property
+    def matrix(self) -> list[float]:
+        """K, as a CameraInfo has it."""
+        return [self.focal, 0.0, self.width / 2 - 0.5, 0.0, self.focal, self.height / 2 - 0.5, 0.0, 0.0, 1.0]
+
 
 class Prop(NamedTuple):
     """A BGRA picture that stands on the ground and faces the camera."""
@@ -57,6 +62,7 @@ class Shot(NamedTuple):
     depth: np.ndarray  # metres along the optical axis; infinite in the sky
     box: Box | None  # the first prop's, while at least a quarter of it shows
     visible: float  # the share of the first prop that shows
+    mask: np.ndarray  # the pixels in which it shows
 
 
 def _backdrop(camera: Camera) -> tuple[np.ndarray, np.ndarray]:
@@ -78,6 +84,7 @@ def _backdrop(camera: Camera) -> tuple[np.ndarray, np.ndarray]:
 
 def render(camera: Camera, props: Sequence[Prop]) -> Shot:
     image, depth = _backdrop(camera)
+    mask = np.zeros(depth.shape, bool)
     places = [prop.seen_from(camera) for prop in props]
     for prop, (distance, box) in sorted(zip(props, places, strict=True), key=lambda pair: -pair[1][0]):
         if box is None:
@@ -89,10 +96,9 @@ def render(camera: Camera, props: Sequence[Prop]) -> Shot:
             solid = patch[..., 3] > 200
             cv2.copyTo(patch[..., :3], solid.view(np.uint8), image[y : y + h, x : x + w])
             depth[y : y + h, x : x + w][solid] = distance
-    distance, box = places[0]
+            mask[y : y + h, x : x + w][solid] = prop is props[0]
+    box = places[0][1]
     if box is None:
-        return Shot(image, depth, None, 0.0)
-    visible = float(
-        np.count_nonzero(depth == np.float32(distance)) / ((props[0].picture[..., 3] > 200).mean() * box.area)
-    )
-    return Shot(image, depth, box.clipped(camera.bounds) if visible >= 0.25 else None, visible)
+        return Shot(image, depth, None, 0.0, mask)
+    visible = float(np.count_nonzero(mask) / ((props[0].picture[..., 3] > 200).mean() * box.area))
+    return Shot(image, depth, box.clipped(camera.bounds) if visible >= 0.25 else None, visible, mask)

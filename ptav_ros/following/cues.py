@@ -1,0 +1,166 @@
+"""Second opinions on a range: the target's width and height once they are known, its feet, and its swell."""
+
+from __future__ import annotations
+
+import math
+import statistics
+from collections import deque
+from typing import NamedTuple
+
+# Ratios between two depths. Boxes jitter and walkers change shape, so a little disagreement means nothing.
+AGREE = 1.15  # up to here the configured source stands
+DISAGREE = 1.3  # from here the nearer cue replaces it
+MOST_BY_FEET = 1.5  # the most by which the feet can overrule the source
+
+STEADY_HORIZON = 0.07  # the change in `Extent.horizon` that jitter and a rocking camera make
+ROCKING = 0.02  # radians by which a base's pitch moves the feet in the image
+STRIDE = 0.7  # seconds over which a walker's shape repeats
+SWELL_MEMORY = 3.0  # seconds; a fast tracker's scale drifts, so it is compared only with the recent past
+FORGETTING = 15.0  # seconds in which a learned size comes to match a new shape that agrees with the range
+
+
+def nearest(depth: float, other: float) -> float:
+    """`depth`, unless `other` is clearly nearer. It goes smoothly from one to the other."""
+    ratio = depth / other
+    weight = min(max((ratio - AGREE) / (DISAGREE - AGREE), 0.0), 1.0)
+    return depth / ratio**weight
+
+
+class RecentMedian:
+    """Of the values in the last `seconds` before the newest one."""
+
+    def __init__(self, seconds: float) -> None:
+        self._seconds = seconds
+        self._values: deque[tuple[float, float]] = deque(maxlen=500)
+
+    def add(self, time: float, value: float) -> float:
+        self._values.append((time, value))
+        while not 0 <= time - self._values[0][0] <= self._seconds:
+            self._values.popleft()
+        return statistics.median(value for _, value in self._values)
+
+    def clear(self) -> None:
+        self._values.clear()
+
+
+class Swell:
+    """Depth times the fast tracker's scale stays the same, so the scale carries a known depth forward."""
+
+    def __init__(self) -> None:
+        self._products = RecentMedian(SWELL_MEMORY)
+        self._product: float | None = None
+
+    def learn(self, time: float, depth: float, scale: float | None) -> None:
+        if scale:
+            self._product = self._products.add(time, depth * scale)
+
+    def depth(self, scale: float | None) -> float | None:
+        return self._product / scale if self._product and scale else None
+
+    def forget(self) -> None:
+        self._products.clear()
+        self._product = None
+
+
+class FootLine:
+    """Seen from a level camera, the feet lie below the optical axis by the camera's height over the depth.
+
+    They stay there when the target crouches. A camera that is not level makes this wrong, so it has a limited say.
+    """
+
+    def __init__(self) -> None:
+        self._altitude = 0.0
+        self._highest = math.inf
+        self._foot = 0.0
+
+    def see(self, foot: float) -> None:
+        """`foot` is below the axis, on the plane z = 1."""
+        self._foot = foot
+
+    def learn(self, depth: float, height: float) -> None:
+        """Only from feet that are higher in the image than ever, which a crouch does not bring about."""
+        if self._foot < self._highest and 3 * ROCKING < self._foot < height:
+            self._highest = self._foot
+            self._altitude = max(self._altitude, depth * self._foot)
+
+    def depth(self, source: float) -> float | None:
+        if not self._altitude or self._foot <= ROCKING:
+            return None
+        return max(self._altitude / (self._foot - ROCKING), source / MOST_BY_FEET)
+
+
+class Look(NamedTuple):
+    """One frame on which the configured source gave an exact depth."""
+
+    depth: float
+    scale: float | None
+    horizon: float
+
+
+class KnownSize:
+    """The target's width or height in metres, learned while its range is known. It then gives a range of its own.
+
+    Where this says nearer than the source does, either the source is fooled (the target has crouched, or its lower
+    part is hidden), or the target really is larger now (a car has turned side on). Only the second adds pixels that
+    the swell of the image does not explain, with the box's top and foot staying put. Only that can raise the size.
+    """
+
+    def __init__(self) -> None:
+        self.metres: float | None = None
+        self._least = 0.0
+        self._most = 0.0
+        self._may_grow = False
+        self._spans = RecentMedian(STRIDE)
+        self._unscaled = RecentMedian(STRIDE)
+        self._span = 0.0  # on the plane z = 1, with the stride smoothed away
+        self._agreed: Look | None = None  # the last on which this size fitted the source's depth
+
+    def see(self, time: float, span: float, scale: float | None) -> None:
+        self._span = self._spans.add(time, span)
+        if scale:
+            # The scale keeps the smoothing from lagging behind an approach. It may shrink with a crouch, though.
+            self._span = max(self._span, scale * self._unscaled.add(time, span / scale))
+
+    def hurry(self, span: float) -> None:
+        """The box's shape is changing for another reason than a stride, so smoothing would only hide an approach."""
+        self._span = max(self._span, span)
+
+    def restart(self) -> None:
+        """The spans and scales so far say nothing of the next. The size is kept."""
+        self._spans.clear()
+        self._unscaled.clear()
+        self._agreed = None
+
+    def assume(self, metres: float, least: float = 0.0, may_grow: bool = False) -> None:
+        self.metres = max(metres, least)
+        self._least = least
+        self._most = self.metres
+        self._may_grow = may_grow
+
+    def depth(self) -> float | None:
+        return self.metres / self._span if self.metres else None
+
+    def adapt(self, look: Look, seconds: float) -> None:
+        """Compare the last span with the source's depth."""
+        if self.metres is None:
+            return
+        seen = look.depth * self._span
+        if seen <= AGREE * self.metres:
+            wanted = min(max(seen, self._least), self._most)
+            self.metres += (wanted - self.metres) * (1 - math.exp(-seconds / FORGETTING))
+            if seen <= self.metres or not self._agreed:
+                self._agreed = look
+        elif self._may_grow and (grown := self._grown(look)) > self.metres:
+            self.metres = grown
+            self._most = max(self._most, grown)
+
+    def _grown(self, look: Look) -> float:
+        """The size if the target has come no further away since the last agreement, or 0 if it may have shrunk."""
+        before = self._agreed
+        if not (before and before.scale and look.scale):
+            return 0.0
+        depth = min(look.depth, before.depth, before.depth * before.scale / look.scale)
+        if look.depth > DISAGREE * depth or abs(look.horizon - before.horizon) > STEADY_HORIZON:
+            self._agreed = None
+            return 0.0
+        return depth * self._span
