@@ -39,7 +39,8 @@ def run(arguments: argparse.Namespace) -> None:
     if arguments.out.suffix != ".safetensors":
         raise InputError(f"--out must end in .safetensors, not {arguments.out}")
     check_outputs([arguments.out], [Path(arguments.weights).expanduser()])
-    name, device = SETTINGS["siamese.backbone"].parse(arguments.backbone), SETTINGS["device"].parse(arguments.device)
+    name = SETTINGS["siamese.backbone"].parse(arguments.backbone)
+    device = SETTINGS["device"].parse(arguments.device)
     sequences = find_sequences(arguments.dataset, arguments.only)
     left_out = sequences[:: arguments.hold_out] if arguments.steps else sequences
     if arguments.steps and len(sequences) < 2:
@@ -66,17 +67,14 @@ def run(arguments: argparse.Namespace) -> None:
         sequence: training.cut_examples(sequence.frames(), sequence.visible_truth, backbone.side)
         for sequence in sequences
     }
-    checks, table = [examples[sequence] for sequence in left_out], {}
+    checks = [examples[sequence] for sequence in left_out]
     if all(len(check) < 2 for check in checks):
         raise InputError("the sequences that are left out show the target in only one frame each")
-    for stage in ("before", "after")[: 1 + bool(arguments.steps)]:
-        if stage == "after":
-            training.train(backbone, [examples[s] for s in sequences if s not in left_out], arguments.steps)
-        clear, covered = (training.trial_scores(backbone, checks, occluded) for occluded in (False, True))
-        table[stage] = {
-            key: float((s[:, 0] > s[:, 1]).mean()) for key, s in (("found", clear), ("found half covered", covered))
-        }
-    backbone.thresholds = training.calibrate(clear)
+    table = {"before": training.shares_found(backbone, checks)}
+    if arguments.steps:
+        training.train(backbone, [examples[s] for s in sequences if s not in left_out], arguments.steps)
+        table["after"] = training.shares_found(backbone, checks)
+    backbone.thresholds = training.calibrate(training.trial_scores(backbone, checks))
     with writing(arguments.out):
         save_backbone(backbone, arguments.out)
     print(f"Left out of training: {','.join(sequence.name for sequence in left_out)}\n{markdown(table, 'training')}")

@@ -18,7 +18,8 @@ class Attention(nn.Module):
 
     def __init__(self, channels: int) -> None:
         super().__init__()
-        self.hidden, self.out = nn.Conv2d(channels, 32, 3, padding=1), nn.Conv2d(32, 1, 1)
+        self.hidden = nn.Conv2d(channels, 32, 3, padding=1)
+        self.out = nn.Conv2d(32, 1, 1)
         nn.init.zeros_(self.out.weight)  # It starts by weighing all bins alike.
 
     def forward(self, pooled: Tensor) -> Tensor:
@@ -30,7 +31,8 @@ def _bin_weights(starts: Tensor, lengths: Tensor, cells: int) -> Tensor:
     """boxes x BINS x cells: how much of each cell lies in each bin. A bin is at least one cell wide."""
     step = lengths[:, None] / BINS
     centres = starts[:, None] + step * (torch.arange(BINS, device=starts.device) + 0.5)
-    half, edges = step.clamp(min=1) / 2, torch.arange(cells, device=starts.device)
+    half = step.clamp(min=1) / 2
+    edges = torch.arange(cells, device=starts.device)
     low, high = (centres - half)[..., None], (centres + half)[..., None]
     return (torch.minimum(high, edges + 1) - torch.maximum(low, edges)).clamp(min=0)
 

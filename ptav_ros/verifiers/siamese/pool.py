@@ -52,7 +52,8 @@ class TemplatePool:
 
     def __init__(self, first: np.ndarray, cluster_size: int, max_clusters: int) -> None:
         self.first = self.vector = first
-        self._size, self._limit = cluster_size, cluster_size * max_clusters
+        self._size = cluster_size
+        self._limit = cluster_size * max_clusters
         self._waiting: list[Template] = []
         self.templates: list[Template] = []
 
@@ -64,5 +65,6 @@ class TemplatePool:
             return
         self._waiting.append(template)
         if len(self._waiting) == self._size:
-            self.templates, self._waiting = (self.templates + self._waiting)[-self._limit :], []
+            self.templates = (self.templates + self._waiting)[-self._limit :]
+            self._waiting = []
             self.vector = combine(self.first, cluster(self.templates, len(self.templates) // self._size))

@@ -15,12 +15,13 @@ from ptav_ros.box import MIN_SIDE, Box
 from ptav_ros.frame import Frame, Window
 from ptav_ros.networks.backbones import Backbone, Thresholds
 from ptav_ros.networks.roi import roi_embed
-from ptav_ros.verifiers.siamese.verifier import STEPS, embed, search_region, sliding_windows, template_of
+from ptav_ros.verifiers.siamese.templates import STEPS, embed, search_region, sliding_windows, template_of
 
 MARGIN = 1.0
 EXAMPLES = 24  # from each sequence
 OCCLUDED_SHARE = 0.3
-RATE, ATTENTION_RATE = 2e-6, 1e-3
+RATE = 2e-6
+ATTENTION_RATE = 1e-3
 
 
 class Example(NamedTuple):
@@ -36,14 +37,15 @@ def contrastive_loss(a: Tensor, b: Tensor, same: Tensor) -> Tensor:
 
 def cut_examples(frames: Iterable[Frame], truth: np.ndarray, side: int) -> list[Example]:
     """Windows from all along a sequence. Only the first is centred on the target, as a template is."""
-    rng, usable = np.random.default_rng(0), np.flatnonzero(np.nan_to_num(truth[:, 2:]).min(1) >= MIN_SIDE)
+    rng = np.random.default_rng(0)
+    usable = np.flatnonzero(np.nan_to_num(truth[:, 2:]).min(1) >= MIN_SIDE)
     chosen = set(usable[np.linspace(0, len(usable) - 1, EXAMPLES).astype(int)].tolist())
     examples: list[Example] = []
     for number, frame in enumerate(frames):
         if number in chosen:
             box = Box(*truth[number].tolist())
             region = search_region(box, 1.5)
-            shift = rng.uniform(-0.2, 0.2, 2) * region.w * bool(examples)
+            shift = rng.uniform(-0.2, 0.2, 2) * (region.w if examples else 0)
             examples.append(Example(frame.window(region.shifted(*shift.tolist()), (side, side)), box))
     return examples
 
@@ -56,7 +58,8 @@ def ring_boxes(box: Box) -> list[Box]:
 
 def occlude(example: Example, rng: np.random.Generator) -> Example:
     """Cover one side of the target, up to half of it, with the window's own background."""
-    pixels, inner = example.window.pixels.copy(), example.window.inward(example.box)
+    pixels = example.window.pixels.copy()
+    inner = example.window.inward(example.box)
     dx, dy = np.array([(1, 0), (-1, 0), (0, 1), (0, -1)])[rng.integers(4)] * rng.uniform(0.5, 0.7)
     x, y, w, h = map(int, inner.shifted(dx * inner.w, dy * inner.h).clipped(example.window.bounds))
     pixels[y : y + h, x : x + w] = example.window.pixels[:h, :w]
@@ -65,7 +68,8 @@ def occlude(example: Example, rng: np.random.Generator) -> Example:
 
 def train(backbone: Backbone, sequences: Sequence[list[Example]], steps: int) -> None:
     """Each step pairs one frame's target with boxes from another frame: the same above IoU 0.7, others under 0.5."""
-    rng, tuned = np.random.default_rng(0), backbone.requires_grad_(False).tuned_parameters()
+    rng = np.random.default_rng(0)
+    tuned = backbone.requires_grad_(False).tuned_parameters()
     groups = [
         {"params": p.requires_grad_(), "lr": ATTENTION_RATE if n.startswith("attention") else RATE}
         for n, p in tuned.items()
@@ -90,7 +94,8 @@ def train(backbone: Backbone, sequences: Sequence[list[Example]], steps: int) ->
 
 def trial_scores(backbone: Backbone, sequences: Sequence[list[Example]], occluded: bool = False) -> np.ndarray:
     """trials x 2: against each sequence's first template, the true box's score and the best wrong box's."""
-    rng, rows = np.random.default_rng(0), []
+    rng = np.random.default_rng(0)
+    rows = []
     for first, *later in sequences:
         template = template_of(backbone, backbone.describe(first.window.pixels), *first)
         for window, box in (occlude(example, rng) if occluded else example for example in later):
@@ -98,6 +103,15 @@ def trial_scores(backbone: Backbone, sequences: Sequence[list[Example]], occlude
             scores = embed(backbone, backbone.describe(window.pixels), window, np.array([box, *wrong])) @ template
             rows.append((scores[0], scores[1:].max()))
     return np.array(rows)
+
+
+def shares_found(backbone: Backbone, sequences: Sequence[list[Example]]) -> dict[str, float]:
+    """How often the true box outscores every wrong one."""
+    shares = {}
+    for name, occluded in (("found", False), ("found half covered", True)):
+        scores = trial_scores(backbone, sequences, occluded)
+        shares[name] = float((scores[:, 0] > scores[:, 1]).mean())
+    return shares
 
 
 def calibrate(scores: np.ndarray) -> Thresholds:

@@ -6,7 +6,6 @@ import math
 from collections.abc import Iterator
 
 import numpy as np
-import torch
 from torch import Tensor
 
 from ptav_ros.box import Box
@@ -15,49 +14,14 @@ from ptav_ros.frame import Window
 from ptav_ros.loop.messages import Finding, Request, Role, Verdict, View
 from ptav_ros.loop.verifying import TargetVerifier, Verifier
 from ptav_ros.networks.backbones import Backbone
-from ptav_ros.networks.roi import roi_embed
 from ptav_ros.verifiers.search import sweep
 from ptav_ros.verifiers.siamese.pool import Template, TemplatePool
+from ptav_ros.verifiers.siamese.templates import STEPS, embed, search_region, sliding_windows, template_of
 
-OUTDONE = 0.15  # of τ0
-GROWTH = 1.5
+OUTDONE = 0.15  # A box fails if another's score beats its own by this share of τ0.
+GROWTH = 1.5  # of γ, after each search that fails
 WIDEST = 7.0  # in target sizes; a wider region is searched a tile at a time
-STEPS = 17  # places along each side of a region
 SCALES = (1.0, 0.8, 1.25)
-
-
-def sliding_windows(region: Box, box: Box, steps: int) -> np.ndarray:
-    """steps² boxes of the size of `box`, spread over `region`."""
-    xs = np.linspace(region.x, region.right - box.w, steps)
-    ys = np.linspace(region.y, region.bottom - box.h, steps)
-    return np.array([(x, y, box.w, box.h) for y in ys for x in xs])
-
-
-def discriminate(target: np.ndarray, background: np.ndarray) -> np.ndarray:
-    """The template that ridge regression gives against its own background, scaled so that the target scores 1.
-
-    This stands in for the paper's offline training. It is still one vector, so Eq. 3 and 4 apply as they are.
-    """
-    samples = np.vstack([target, background])
-    template = np.linalg.solve(samples @ samples.T + np.eye(len(samples)), np.eye(len(samples))[0]) @ samples
-    return (template / (template @ target)).astype(np.float32)
-
-
-def search_region(box: Box, gamma: float) -> Box:
-    """Room for every candidate whose centre is in the paper's square of side γ·√(w² + h²)."""
-    side = gamma * math.hypot(box.w, box.h) + max(box.w, box.h)
-    return box.resized(side, side)
-
-
-@torch.inference_mode()
-def embed(backbone: Backbone, features: Tensor, window: Window, boxes: np.ndarray) -> np.ndarray:
-    return roi_embed(features, window.region, boxes, backbone.attention).cpu().numpy()
-
-
-def template_of(backbone: Backbone, features: Tensor, window: Window, box: Box) -> np.ndarray:
-    others = [other for other in sliding_windows(window.region, box, 9) if Box(*other).iou(box) < 0.2]
-    embeddings = embed(backbone, features, window, np.array([box, *others]))
-    return discriminate(embeddings[0], embeddings[1:])
 
 
 class Siamese(Verifier):
@@ -77,8 +41,11 @@ class SiameseTarget(TargetVerifier):
         self.backbone = backbone
         self.config = config
         self._side = backbone.side
-        self._last, self._bounds, self._gamma = request.box, request.bounds, self.config.gamma
+        self._last = request.box  # where the target was last held
+        self._bounds = request.bounds
+        self._gamma = config.gamma
         self._sweep: Iterator[Box] | None = None
+        self._looked_near = False
         window = request.windows[Role.CLOSE_UP].window(
             search_region(request.box, self._gamma), (self._side, self._side)
         )
@@ -91,8 +58,10 @@ class SiameseTarget(TargetVerifier):
         self.welcome = self._held(request.box, None, 1.0)
 
     def verify(self, request: Request) -> Finding:
-        self._last, self._bounds = self._last.mapped(self._bounds, request.bounds), request.bounds
-        thresholds, window = self.backbone.thresholds, request.windows[Role.CLOSE_UP]
+        self._last = self._last.mapped(self._bounds, request.bounds)
+        self._bounds = request.bounds
+        thresholds = self.backbone.thresholds
+        window = request.windows[Role.CLOSE_UP]
         features = self.backbone.describe(window.pixels)
         box, best = self.detect(features, window)
         needed = thresholds.detect
@@ -129,7 +98,9 @@ class SiameseTarget(TargetVerifier):
         return best(np.vstack([sliding_windows(b.resized(b.w + slack, b.h + slack), b, 7) for b in sizes]))
 
     def _held(self, box: Box, correction: Box | None, score: float) -> Finding:
-        self._last, self._gamma, self._sweep = box, self.config.gamma, None
+        self._last = box
+        self._gamma = self.config.gamma
+        self._sweep = None
         confidence = self._confidence(score, self.backbone.thresholds.verify)
         view = View.following(search_region(self._last, self._gamma).w, self._side)
         return Finding(Verdict.HELD, correction, confidence, (view,), self.config.interval)
@@ -143,9 +114,12 @@ class SiameseTarget(TargetVerifier):
             side = min(search_region(self._last, self._gamma).w, widest)
             return View.following(side, self._side)
         if self._sweep is None:
-            self._sweep, self._near = sweep(box, self._bounds, widest), True
-        self._near = not self._near
-        return View.following(widest, self._side) if self._near else View(next(self._sweep), (self._side, self._side))
+            self._sweep = sweep(box, self._bounds, widest)
+            self._looked_near = True
+        self._looked_near = not self._looked_near
+        if self._looked_near:
+            return View.following(widest, self._side)
+        return View(next(self._sweep), (self._side, self._side))
 
     @staticmethod
     def _confidence(score: float, threshold: float) -> float:
