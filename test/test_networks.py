@@ -117,7 +117,12 @@ def test_sam_gives_what_the_librarys_does(models, exact):
             image_embeddings=[fine, middle, conditioned.squeeze(1).transpose(1, 2).view_as(coarse)]
         )
         levels = zip(first.fpn_hidden_states, (56, 28, 14), (0, 0, model.no_memory_embedding), strict=True)
-        corners = windows[0].inward(person_at(0).box)
+        # A prompt takes the window for the middle of an image of the usual 1024 pixels.
+        corners = windows[0].inward(person_at(0).box).shifted(400, 400)
+        model.prompt_encoder.input_image_size, model.prompt_encoder.image_embedding_size = 1024, (64, 64)
+        middle_codes = model.get_image_wide_positional_embeddings()[..., 25:39, 25:39]
+        model.prompt_encoder.image_embedding_size = (14, 14)
+        model.get_image_wide_positional_embeddings = lambda: middle_codes
         boxed = model._single_frame_forward(
             image_embeddings=[(x + shift).permute(1, 2, 0).unflatten(2, (n, n)) for x, n, shift in levels],
             input_boxes=torch.tensor([[[corners.x, corners.y, corners.right, corners.bottom]]]),
@@ -275,7 +280,9 @@ def test_training_changes_the_later_layers_and_gives_a_file_that_verifies(tmp_pa
     assert after.thresholds != before.thresholds
     shots = [person_at(0)] * 12
     assert is_on(run(Pipeline(make_config({"verifier": "siamese", "siamese.weights": out})), shots)[-1], shots[0])
+    out.write_text("not ours")
     assert main(list(map(str, words))) == 2
+    assert out.read_text() == "not ours"
 
 
 @pytest.mark.parametrize("name", ["dinov2", "vgg16"])

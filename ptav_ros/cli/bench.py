@@ -24,7 +24,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     def add(name: str, summary: str) -> argparse.ArgumentParser:
         bench = benches.add_parser(name, help=summary, description=summary)
         bench.set_defaults(bench=globals()[f"_{name}"])
-        if name != "ablations":
+        if name not in ("ablations", "clicks"):
             options.add_config(bench)
         if name in ("peers", "live", "link", "ablations"):
             options.add_dataset(bench)
@@ -42,6 +42,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_delay(peers)
     add("live", "play annotated sequences through the real nodes at camera pace")
     add("link", "the same, with the verifier across a slow, lossy link between two network namespaces")
+    clicks = add("clicks", "click on each sequence's first frame, and count how often that gives the whole object")
+    clicks.add_argument("datasets", type=Path, nargs="+", metavar="DATASET")
+    clicks.add_argument("--count", type=options.bounded(int, 1, 100), default=2, help="Clicks with each aim, on each.")
+    clicks.add_argument("--seed", type=options.bounded(int, 0, 1e9), default=0)
+    clicks.add_argument("--fit", action="store_true", help="Refit the score, and validate it by video.")
     gpu = add("gpu", "check the networks on a GPU against the CPU, and time them")
     gpu.add_argument("--random-weights", action="store_true", help="Download nothing. This needs transformers.")
     soak = add("soak", "watch the nodes' memory and speed over a long run")
@@ -130,6 +135,21 @@ def _link(arguments: argparse.Namespace) -> None:
     from ptav_ros.evaluation.link_benchmark import link
 
     _show(link(options.config_of(arguments), find_sequences(arguments.dataset, arguments.only)), "run", link.__doc__)
+
+
+def _clicks(arguments: argparse.Namespace) -> None:
+    from ptav_ros.evaluation import click_benchmark
+    from ptav_ros.evaluation.datasets import find_sequences
+    from ptav_ros.networks import devices, hub
+    from ptav_ros.networks.segmenter import Sam2
+    from ptav_ros.verifiers.picking import WEIGHTS
+
+    sequences = [s for dataset in arguments.datasets for s in find_sequences(dataset, None) if not s.variant]
+    segmenter = Sam2(devices.cpu_engine(threads=1), hub.pretrained("sam2"))
+    trials = list(click_benchmark.run_trials(segmenter, sequences, arguments.count, arguments.seed))
+    _show(click_benchmark.summarise(trials, arguments.fit), "aim")
+    if arguments.fit:
+        print("WEIGHTS =", dict(zip(WEIGHTS, click_benchmark.fit(trials).round(1).tolist(), strict=True)))
 
 
 def _gpu(arguments: argparse.Namespace) -> int:

@@ -19,7 +19,7 @@ from ptav_ros.networks.engine import Compiled, Layer, Network, Tensor
 from ptav_ros.networks.hub import pretrained
 from ptav_ros.networks.int8 import PEAKS_FILE
 from ptav_ros.networks.onnx_graph import Graph, Symbol
-from ptav_ros.networks.sam.segmenter import Sam2
+from ptav_ros.networks.segmenter import Sam2
 
 #: Smaller layers cost little.
 FEWEST_WEIGHTS = 96 * 192

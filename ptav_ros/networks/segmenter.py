@@ -19,6 +19,7 @@ from ptav_ros.networks.sam.memory import MEMORY_CHANNELS, POINTER_TOKENS, Memory
 from ptav_ros.networks.sam.positions import central
 
 SIDE = 224  # Hiera's 14 x 14 attention window then covers its third stage exactly.
+TRAINED_SIDE = 1024
 CELL = 16  # pixels along the side of a coarse feature
 MASK_CELL = 4  # and of a fine feature, or a mask's logit
 SMALLEST_SPAN = 96
@@ -63,7 +64,7 @@ def _patch_codes(weights: Checkpoint, crop: Crop) -> list[np.ndarray]:
 
 
 def _decoder_codes(weights: Checkpoint, crop: Crop) -> list[np.ndarray]:
-    return [crop.tokens_of(positions.point_codes(weights, positions.cell_centres(crop.side // CELL)))]
+    return [positions.point_codes(weights, crop.tokens_of(positions.cell_centres(crop.side // CELL)))]
 
 
 def _query_codes(crop: Crop) -> list[np.ndarray]:
@@ -135,19 +136,25 @@ class Sam2:
         return self.prompt_point(features, features.crop.side / 2, features.crop.side / 2)
 
     def _prompt(self, features: Features, points: list[tuple[float, float]], labels: list[int]) -> Masks:
-        codes = positions.point_codes(self._weights, (np.array(points) + 0.5) / features.crop.side)
-        prompt = np.vstack([codes + self._labels[labels], self._no_point])
-        return self._decode(features, features.coarse + self._no_memory, self._engine.upload(prompt))
+        """The decoder is told that the window is the middle of an image of the size that it was trained on.
+
+        With position codes stretched over a small window instead, it often fails to find what is under a point.
+        """
+        placed = features.crop._replace(side=TRAINED_SIDE)
+        margin = (TRAINED_SIDE - features.crop.side) / 2
+        codes = positions.point_codes(self._weights, (np.array(points) + margin + 0.5) / TRAINED_SIDE)
+        prompt = self._engine.upload(np.vstack([codes + self._labels[labels], self._no_point]))
+        return self._decode(features, features.coarse + self._no_memory, placed, prompt)
 
     def follow(self, features: Features, memories: Sequence[Memory]) -> Masks:
         parts = [(memory.tokens, *self._memory_codes(memory.crop, age)) for age, memory in enumerate(memories)]
         bank = map(self._engine.concatenate, zip(*parts, strict=True))
         (conditioned,) = self._memory_attention(features.coarse, *self._query_codes(features.crop), *bank)
-        return self._decode(features, conditioned, self._no_prompt)
+        return self._decode(features, conditioned, features.crop, self._no_prompt)
 
-    def _decode(self, features: Features, coarse: Tensor, prompt: Tensor) -> Masks:
+    def _decode(self, features: Features, coarse: Tensor, placed: Crop, prompt: Tensor) -> Masks:
         crop = features.crop
-        *outputs, tokens = self._decoder(features.fine, features.medium, coarse, *self._decoder_codes(crop), prompt)
+        *outputs, tokens = self._decoder(features.fine, features.medium, coarse, *self._decoder_codes(placed), prompt)
         masks, qualities, presence = map(self._engine.download, outputs)
         logits = np.full((len(masks), crop.side // MASK_CELL, crop.side // MASK_CELL), NOWHERE, np.float32)
         for whole, mask in zip(logits, masks, strict=True):

@@ -1,30 +1,66 @@
-"""The object under an operator's click."""
+"""The object under an operator's click.
+
+A point does not say how large the object is, so SAM is asked at several zooms. Each answer has three candidates, such
+as a shirt, a person and a group, and a linear score chooses among them all.
+"""
 
 from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
 
 from ptav_ros.box import Box
 from ptav_ros.errors import InputError
 from ptav_ros.frame import Window
 from ptav_ros.networks.interfaces import Segmenter
-from ptav_ros.networks.sam import CLICK_SIDE
 from ptav_ros.verifiers.outline import trace
 
+PIXELS = 896**2  # the most that the clicked image needs
+ZOOMS = (1.0, 0.6, 0.36, 0.22, 0.13, 0.08)  # each window's side, as a share of the image's longer side
 
-def pick(segmenter: Segmenter, image: Window, x: float, y: float) -> Box:
-    """The whole object under a point: the largest good mask that ends inside its window, at two zooms."""
-    click = Box(x, y, 0, 0)
-    found: list[tuple[Box, float]] = []
-    for zoom in (1.0, 0.35):
+#: Of each of the `features`. `ptav bench clicks DATASET --fit` gives these.
+WEIGHTS = {"quality": 3.0, "agreement": 0.7, "part": -2.5, "size": 0.6, "uprightness": 2.0, "off centre": -6.0}
+
+
+class Candidate(NamedTuple):
+    box: Box
+    quality: float  # SAM's own estimate
+    zoom: float
+
+
+def candidates(segmenter: Segmenter, image: Window, x: float, y: float) -> Iterator[Candidate]:
+    """The masks that end inside their window, span less than the image's width, and have the point in their box."""
+    click = Box.around(x, y, 1, 1)
+    for zoom in ZOOMS:
         side = zoom * max(image.region.w, image.region.h)
-        window = image.window(click.resized(side, side), (CLICK_SIDE, CLICK_SIDE))
+        window = image.window(click.resized(side, side), (segmenter.side, segmenter.side))
         masks = segmenter.prompt_centre(segmenter.encode(window.pixels))
         for logits, quality in zip(masks.logits, masks.qualities, strict=True):
             if outline := trace(logits, window, image.region):
                 box = outline.box
-                bounded = box.share_in(window.region.scaled(0.96)) > 0.999
-                if bounded and box.w < 0.9 * image.region.w and click.resized(1, 1).share_in(box) > 0:
-                    found.append((box, float(quality)))
+                is_whole = box.share_in(window.region.scaled(0.96)) > 0.999
+                if is_whole and box.w < 0.9 * image.region.w and click.share_in(box) > 0:
+                    yield Candidate(box, float(quality), zoom)
+
+
+def features(found: Sequence[Candidate], x: float, y: float) -> np.ndarray:
+    """A row for each candidate, in the order of WEIGHTS."""
+    rows = []
+    for box, quality, zoom in found:
+        agreement = sum(other.quality * other.box.iou(box) ** 2 for other in found if other.zoom != zoom)
+        wholes = [other for other in found if box.share_in(other.box) > 0.9 and box.iou(other.box) < 0.6]
+        part = max((whole.quality for whole in wholes), default=0.0)
+        off_centre = max(abs(x - box.cx) / box.w, abs(y - box.cy) / box.h)
+        rows.append((quality, agreement, part, math.log(box.size), math.log(box.h / box.w), off_centre))
+    return np.array(rows)
+
+
+def pick(segmenter: Segmenter, image: Window, x: float, y: float) -> Box:
+    found = list(candidates(segmenter, image, x, y))
     if not found:
         raise InputError("no object stands out under the click: drag a box instead")
-    good = 0.7 * max(quality for _, quality in found)
-    return max((box for box, quality in found if quality >= good), key=lambda box: box.area)
+    scores = features(found, x, y) @ list(WEIGHTS.values())
+    return found[int(scores.argmax())].box
