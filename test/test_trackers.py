@@ -4,6 +4,7 @@ import os
 import pickle
 import subprocess
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -97,7 +98,11 @@ def test_scale_is_what_the_tracker_measured_and_no_correction(name):
         state = tracker.locate(state, frame)
     assert state.scale == pytest.approx(state.box.w / 40)
     assert state.scale == (pytest.approx(1.02**10, rel=0.05) if tracker.measures_scale else 1)
-    assert tracker.move(state, frame, state.box.scaled(1.3)).scale == state.scale
+    moved = tracker.move(state, frame, state.box.scaled(1.3))
+    assert moved.scale == state.scale
+    # After a correction the loop restores the scale that the frame had, and measuring goes on from there.
+    again = tracker.locate(moved, frame).scale / moved.scale
+    assert tracker.locate(replace(moved, scale=5.0), frame).scale == pytest.approx(5 * again)
 
 
 def scale_errors(shots, learns):
@@ -140,6 +145,38 @@ def test_agile_holds_on_through_a_jolt_of_the_camera():
     world, box = Frame(patch_at(300, 200, (640, 480))), Box(140, 80, 40, 48)
     frames = [Frame(world.sample(Box(160 + jolt, 120, 320, 240), (320, 240))) for jolt in (0, 0, 90)]
     assert list(alone("agile").run(frames, box))[-1].estimate.box.iou(box.shifted(-90, 0)) > 0.8
+
+
+def located(frames, box):
+    """Agile's state on each frame after the first, with nothing learned."""
+    tracker = alone("agile").tracker
+    return list(itertools.accumulate(frames[1:], tracker.locate, initial=tracker.start(frames[0], box)))[1:]
+
+
+def test_agile_follows_a_target_that_is_fast_from_the_first_frame_and_bounces():
+    boxes = [Box(x, 96, 40, 48) for x in (20, 80, 140, 200, 260, 200, 140, 80)]
+    states = located([Frame(patch_at(box.x, box.y)) for box in boxes], boxes[0])
+    assert min(state.box.iou(box) for state, box in zip(states, boxes[1:], strict=True)) > 0.8
+
+
+def test_agile_doubts_at_once_behind_a_passer_by_and_stays_with_its_own_walker():
+    camera = Camera(width=320, height=240)
+    shots = []
+    for t in np.arange(0, 3, 1 / 30).tolist():
+        walkers = [scene.walker(scene.TARGET, 6, 0.3 * t - 0.5, t), scene.walker(scene.LOOK_ALIKE, 5, 1.5 - t, t)]
+        shots.append(render(camera, walkers))
+    states = located([Frame(shot.image) for shot in shots], shots[0].box)
+    pairs = list(zip(states, shots[1:], strict=True))
+    assert max(state.confidence for state, shot in pairs if shot.visible < 0.25) < 0.8
+    assert min(state.confidence for state, shot in pairs if shot.visible > 0.95) > 0.9
+    assert states[-1].box.iou(shots[-1].box) > 0.8
+    assert states[-1].scale == pytest.approx(1, abs=0.05)
+
+
+def test_agile_takes_no_change_of_exposure_for_a_change_of_size():
+    image = patch_at(140, 96)
+    frames = [Frame((image * gain).astype(np.uint8)) for gain in np.linspace(1, 0.4, 12)]
+    assert [state.scale for state in located(frames, Box(140, 96, 40, 48))] == pytest.approx([1] * 11, abs=0.01)
 
 
 @pytest.mark.parametrize("step", [0.0, 0.3, 1.7, 25.0])

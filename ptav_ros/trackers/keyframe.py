@@ -17,13 +17,13 @@ from ptav_ros.frame import Frame
 from ptav_ros.trackers.alignment import BLOCK, align
 from ptav_ros.trackers.colour import ColourModel
 
-BLOCKS = 10  # along each side of a square target
+BLOCKS = 12  # along each side of a square target
 MARGIN = 5  # pixels round the template, in which the target is looked for
-BLUR = 0.8
-CENTRE_SIGMA = 0.35  # of the blocks' weights, as a share of the box
+BLUR = 0.6
+CENTRE_SIGMA = 0.28  # of the blocks' weights, as a share of the box
 TOLERANCES = (2.0, 2.0, 1.5, 1.0, 0.7, 0.7)
 MEASURED_FIT = 0.4  # A worse alignment says nothing about the size.
-LASTING_FIT = 0.6  # After a worse one, the keyframe is replaced.
+LASTING_FIT = 0.45  # After a worse one, the keyframe is replaced.
 LASTING_GROWTH = 1.15  # So it is after this change of size, which changes the detail that shows.
 
 
@@ -35,8 +35,10 @@ def _patch(frame: Frame, region: Box, rows: int, columns: int) -> np.ndarray:
     return cv2.resize(frame.sample(padded, (2 * width, 2 * height)), (width, height), interpolation=cv2.INTER_AREA)
 
 
-def _smooth_grey(pixels: np.ndarray) -> np.ndarray:
-    return cv2.GaussianBlur(cv2.cvtColor(pixels, cv2.COLOR_BGR2GRAY).astype(np.float32), (5, 5), BLUR)
+def _detail(pixels: np.ndarray) -> np.ndarray:
+    """Grey levels without noise, and without the local brightness, which exposure and shadows change."""
+    grey = cv2.GaussianBlur(cv2.cvtColor(pixels, cv2.COLOR_BGR2GRAY).astype(np.float32), (5, 5), BLUR)
+    return grey - cv2.blur(grey, (7, 7))
 
 
 def _block_centres(count: int) -> np.ndarray:
@@ -71,13 +73,13 @@ class Measurement(NamedTuple):
 
 class Keyframe(NamedTuple):
     box: Box
-    scale: float  # the state's, on that frame
     region: Box  # the part of the box that was in view
     template: np.ndarray
     prior: np.ndarray  # how likely each block is to be the target's
+    growth: float = 1.0  # as last measured
 
     @classmethod
-    def take(cls, frame: Frame, box: Box, scale: float, colours: ColourModel) -> Keyframe:
+    def take(cls, frame: Frame, box: Box, colours: ColourModel) -> Keyframe:
         region = box.clipped(frame.bounds)
         if min(region.w, region.h) < MIN_SIDE:
             region = box
@@ -86,8 +88,8 @@ class Keyframe(NamedTuple):
         pixels = _patch(frame, region, rows, columns)
         likelihood = colours.likelihood(pixels)[MARGIN:-MARGIN, MARGIN:-MARGIN]
         prior = cv2.resize(likelihood, (columns, rows), interpolation=cv2.INTER_AREA) * _centre_weights(rows, columns)
-        template = _smooth_grey(pixels)[MARGIN - 1 : 1 - MARGIN, MARGIN - 1 : 1 - MARGIN]
-        return cls(box, scale, region, template.copy(), prior)
+        template = _detail(pixels)[MARGIN - 1 : 1 - MARGIN, MARGIN - 1 : 1 - MARGIN]
+        return cls(box, region, template.copy(), prior)
 
     def measure(self, frame: Frame, box: Box) -> Measurement:
         """`box` is where the target is now, to within about a tenth of its size."""
@@ -96,6 +98,6 @@ class Keyframe(NamedTuple):
         prior = self.prior
         if region.share_in(frame.bounds) < 0.99:
             prior = prior * _blocks_in_view(frame, region, rows, columns)
-        image = _smooth_grey(_patch(frame, region, rows, columns))
+        image = _detail(_patch(frame, region, rows, columns))
         _, _, zoom, fit = align(self.template, image, prior, 0.0, 0.0, TOLERANCES)
         return Measurement(zoom * box.size / self.box.size, fit)
