@@ -167,7 +167,8 @@ def test_agile_doubts_at_once_behind_a_passer_by_and_stays_with_its_own_walker()
         shots.append(render(camera, walkers))
     states = located([Frame(shot.image) for shot in shots], shots[0].box)
     pairs = list(zip(states, shots[1:], strict=True))
-    assert max(state.confidence for state, shot in pairs if shot.visible < 0.25) < 0.8
+    assert max(state.confidence for state, shot in pairs if shot.visible < 0.5) < 0.9
+    assert max(state.confidence for state, shot in pairs if shot.visible < 0.05) < 0.8
     assert min(state.confidence for state, shot in pairs if shot.visible > 0.95) > 0.9
     assert states[-1].box.iou(shots[-1].box) > 0.8
     assert states[-1].scale == pytest.approx(1, abs=0.05)

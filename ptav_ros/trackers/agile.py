@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import statistics
 from dataclasses import dataclass, replace
 
 from ptav_ros.box import Box
@@ -49,19 +50,13 @@ def _search(state: AgileState, frame: Frame, camera: Shift) -> Match:
     return Match(match.box.confined(frame.bounds) if match.score > HIDDEN_SCORE else first, match.score)
 
 
-def _measure_size(state: AgileState, frame: Frame, box: Box) -> tuple[Box, float, Keyframe]:
-    """`box` at the target's present size, the state's new scale, and the keyframe for the next frame."""
-    keyframe = state.keyframe
-    scale = state.scale
-    measurement = keyframe.measure(frame, box)
-    if measurement.is_reliable:
-        scale *= measurement.growth / keyframe.growth
-        keyframe = keyframe._replace(growth=measurement.growth)
-        grown = keyframe.box.scaled(measurement.growth)
-        box = box.resized(grown.w, grown.h).confined(frame.bounds)
-    if not measurement.keyframe_lasts:
-        keyframe = Keyframe.take(frame, box, state.appearance.colours)
-    return box, scale, keyframe
+def _measure_growth(state: AgileState, frame: Frame, box: Box) -> tuple[float, Keyframe | None]:
+    """How many times larger the target is than in `state`, and the keyframe if it will serve for the next frame."""
+    measurement = state.keyframe.measure(frame, box)
+    growth = measurement.growth / state.keyframe.growth
+    if not measurement.is_reliable:  # It is believed only as far as it goes on with the recent growth.
+        growth = statistics.median((1.0, growth, state.motion.growth))
+    return growth, state.keyframe._replace(growth=measurement.growth) if measurement.keyframe_lasts else None
 
 
 class Agile(Tracker[AgileState]):
@@ -78,16 +73,20 @@ class Agile(Tracker[AgileState]):
         camera = camera_shift(state.frame, frame)
         box, score = _search(state, frame, camera)
         if score > HIDDEN_SCORE:
-            box, scale, keyframe = _measure_size(state, frame, box)
-            motion = state.motion.observed(state.box, camera, box)
+            growth, lasting = _measure_growth(state, frame, box)
+            box = box.scaled(growth).confined(frame.bounds)
+            keyframe = lasting or Keyframe.take(frame, box, state.appearance.colours)
+            motion = state.motion.observed(state.box, camera, box).grown(growth)
         else:  # The keyframe is kept, so that growth while the target is hidden is measured when it shows again.
-            scale = state.scale
+            growth = 1.0
             keyframe = state.keyframe
             motion = state.motion.coasted()
         score = max(score, 0.0)
         lowest = min(score, (1 - RECOVERY_RATE) * state.lowest_score + RECOVERY_RATE * score)
         confidence = confidence_of((score + lowest) / 2, DOUBTFUL_SCORE)
-        return AgileState(box, confidence, frame, state.appearance, keyframe, motion, lowest, scale=scale)
+        return AgileState(
+            box, confidence, frame, state.appearance, keyframe, motion, lowest, scale=state.scale * growth
+        )
 
     def move(self, state: AgileState, frame: Frame, box: Box) -> AgileState:
         if frame.bounds != state.frame.bounds:

@@ -22,7 +22,7 @@ MARGIN = 5  # pixels round the template, in which the target is looked for
 BLUR = 0.6
 CENTRE_SIGMA = 0.28  # of the blocks' weights, as a share of the box
 TOLERANCES = (2.0, 2.0, 1.5, 1.0, 0.7, 0.7)
-MEASURED_FIT = 0.4  # A worse alignment says nothing about the size.
+MEASURED_FIT = 0.4  # A worse alignment says little about the size.
 LASTING_FIT = 0.45  # After a worse one, the keyframe is replaced.
 LASTING_GROWTH = 1.15  # So it is after this change of size, which changes the detail that shows.
 
