@@ -14,6 +14,8 @@ pytest.importorskip("ptav_ros.msg", reason="needs ROS 2 and the built package")
 from ptav_ros.msg import TargetBox
 from ros_helpers import descendants, running, segments_of, status
 
+from ptav_ros.errors import InputError
+
 HERE = person_at(1.5)
 #: What each fault does at the start of every Python process.
 FAULTS = {
@@ -37,7 +39,7 @@ def test_a_verifier_that_cannot_load_says_why_once_and_leaves_the_tracker_runnin
 
 
 def test_input_that_a_node_refuses_ends_the_launch_but_a_failed_restart_does_not(nodes, tmp_path):
-    with pytest.raises(ValueError, match="exit code 2"):
+    with pytest.raises(InputError, match="exit code 2"):
         nodes("tracker:=nano", f"nano_weights:={tmp_path}").wait(60)
     driver = nodes()
     driver.connect(HERE.image)
@@ -69,3 +71,14 @@ def test_ptav_up_stops_cleanly(models, tmp_path, moment, number):
         assert up.wait(30) == 0
     assert not any(Path(f"/proc/{child}").exists() for child in children)
     assert not any(map(os.path.exists, segments)), "Fast DDS was cut short"
+
+
+def test_demos_and_tests_keep_away_from_a_robots_domain_and_topics(nodes):
+    with pytest.raises(InputError, match=r"follower\.topic is /cmd_vel"):
+        nodes("follow:=true", "follower.topic:=/cmd_vel")
+    program = (
+        "import os; from ptav_ros.simulation.isolation import isolate; isolate(); print(os.environ['ROS_DOMAIN_ID'])"
+    )
+    other = subprocess.check_output([sys.executable, "-c", program], env=os.environ | {"ROS_DOMAIN_ID": "0"})
+    assert int(other) != int(os.environ["ROS_DOMAIN_ID"])
+    assert min(int(other), int(os.environ["ROS_DOMAIN_ID"])) > 101

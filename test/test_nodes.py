@@ -4,7 +4,7 @@ import signal
 
 import numpy as np
 import pytest
-from footage import drifting, patch_at, stream_until, write_sequence
+from footage import drifting, patch_at, stream_until
 
 pytest.importorskip("ptav_ros.msg", reason="needs ROS 2 and the built package")
 from ptav_ros.msg import FrameFacts, Selection, TargetBox
@@ -17,7 +17,6 @@ from sensor_msgs.msg import CameraInfo, CompressedImage, Image
 from std_srvs.srv import Trigger
 
 from ptav_ros.box import Box
-from ptav_ros.errors import InputError
 from ptav_ros.evaluation.node_benchmarks import soak
 from ptav_ros.media.encoders import encode
 from ptav_ros.ros import topics
@@ -236,14 +235,6 @@ def test_the_newest_frame_wins_and_drops_are_reported(driver):
     assert driver.wait(5, lambda: stamps[-1] in driver.answers)
     assert driver.wait(5, lambda: int(driver.diagnostics["tracker"]["dropped frames"]) > before)
     assert len(driver.answers.keys() & stamps) < len(stamps)
-
-
-def test_a_source_is_played_from_its_first_frame_to_its_end(nodes, tmp_path):
-    write_sequence(tmp_path / "seq", 60)
-    driver = nodes(f"source:={tmp_path / 'seq'}", f"box:={TRUTH[0]}", "fps:=20")
-    with pytest.raises(InputError, match="exit code 0"):
-        driver.wait(60)
-    assert holds(list(driver.answers.values())[-1].message, TRUTH[-1])
 
 
 def test_two_namespaces_do_not_interfere(nodes, driver):

@@ -32,7 +32,8 @@ def run(arguments: argparse.Namespace) -> None:
     from ptav_ros.operator.picker import Picker
     from ptav_ros.ros.base import BaseNode
 
-    topic, namespace = values.get("image_topic", "image_raw"), namespace_of(values.get("namespace", ""))
+    topic = values.get("image_topic", "image_raw")
+    namespace = namespace_of(values.get("namespace", ""))
     words = ["--ros-args", "-r", f"__ns:={namespace}", "-p", f"image_topic:={topic}"]
     rclpy.init(args=words, signal_handler_options=SignalHandlerOptions.NO)
     node = BaseNode("select", ("image_topic",))

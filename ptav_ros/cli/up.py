@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import argparse
-import signal
 import time
 
 from ptav_ros.settings import SETTINGS, split_assignments
@@ -16,7 +15,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    signal.signal(signal.SIGHUP, signal.default_int_handler)
     try:
         from ptav_ros.ros.supervisor import Supervisor
 

@@ -26,8 +26,12 @@ from ptav_ros.ros.supervisor import Supervisor
 from ptav_ros.simulation.driver import Driver
 from ptav_ros.simulation.isolation import forget_dds_settings
 
-ONE_WAY, LOSS, OUTAGE = 0.05, 0.05, 5.0
-_CLONE_NEWNET, _TUNSETIFF, _TAP_WITHOUT_HEADER = 0x40000000, 0x400454CA, 0x1002
+ONE_WAY = 0.05  # seconds
+LOSS = 0.05  # of the packets, each way
+OUTAGE = 5.0  # seconds
+_CLONE_NEWNET = 0x40000000
+_TUNSETIFF = 0x400454CA
+_TAP_WITHOUT_HEADER = 0x1002
 
 
 def _enter_new_host(address: str) -> int:
@@ -56,7 +60,8 @@ class Radio(threading.Thread):
         self.bits: Counter[int] = Counter()  # offered, by the second
 
     def run(self) -> None:
-        chance, flying = random.Random(0), deque[tuple[float, int, bytes]]()
+        chance = random.Random(0)
+        flying: deque[tuple[float, int, bytes]] = deque()  # when each packet lands, where, and its bytes
         while True:
             ready = select.select(
                 list(self._other), [], [], max(0.0, flying[0][0] - time.monotonic()) if flying else None
@@ -84,7 +89,8 @@ def link(config: Config, sequences: list[Sequence]) -> Table:
         os.environ[dds.profile_variable()] = str(dds.shipped_profile())
         driver = stack.enter_context(contextlib.closing(Driver("/")))
         driver.await_verifier()
-        began, seconds = time.monotonic(), sum(s.seconds for s in sequences)
+        began = time.monotonic()
+        seconds = sum(s.seconds for s in sequences)
         radio.outage = began + seconds / 3, began + seconds / 3 + OUTAGE
         outcomes = play_sequences(driver, sequences)
         rates = [radio.bits[second] / 1e6 for second in range(int(began), int(time.monotonic()))]

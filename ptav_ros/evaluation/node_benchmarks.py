@@ -40,7 +40,8 @@ def _latencies(answers: list[Answer | None]) -> dict[str, float]:
 
 def latency(config: Config, frames: int = 450) -> Table:
     """From publishing an image to receiving its box, at 30 Hz, with the verifier busy."""
-    started, table = time.monotonic(), {}
+    started = time.monotonic()
+    table = {}
     with private_nodes(arguments_of(config)) as driver:
         driver.connect(np.zeros((48, 64, 3), np.uint8))
         first = 1000 * (time.monotonic() - started)
@@ -85,7 +86,8 @@ def resident_megabytes(pid: int) -> float:
 def _soak_rounds(driver: Driver, frames: int) -> Iterator[list[float]]:
     """The built-in scene over and over, as fast as it is answered, with a new target each time round."""
     shots = [scene.shot(number, 320, 240) for number in range(scene.FRAMES)]
-    messages, box = [image_message(shot.image, Header()) for shot in shots], shots[0].box
+    messages = [image_message(shot.image, Header()) for shot in shots]
+    box = shots[0].box
     assert box
     for _ in tqdm(range(-(-frames // len(shots))), unit="round", disable=None):
         driver.set_target(box, driver.connect(messages[0]))
@@ -108,7 +110,8 @@ def soak(config: Config, frames: int) -> Table:
             for latencies in _soak_rounds(driver, frames)
         ]
     fifth = max(1, len(samples) // 5)
-    early, late = np.median(samples[fifth : 2 * fifth] or samples, axis=0), np.median(samples[-fifth:], axis=0)
+    early = np.median(samples[fifth : 2 * fifth] or samples, axis=0)
+    late = np.median(samples[-fifth:], axis=0)
     return {
         name: {"warm": a, "end": b, "growth": b / a - 1}
         for name, a, b in zip([*pids, "ms a frame"], early, late, strict=True)

@@ -25,9 +25,14 @@ class BridgeNode(BaseNode):
         if not self._set_target.service_is_ready():
             self.get_logger().warning("Ignored a detection: the tracker is not running")
             return
-        box, best = detection.bbox, max(detection.results, key=lambda result: result.hypothesis.score, default=None)
-        request = SetTarget.Request(center_x=box.center.position.x, center_y=box.center.position.y)
-        request.width, request.height, request.stamp = box.size_x, box.size_y, detection.header.stamp
+        best = max(detection.results, key=lambda result: result.hypothesis.score, default=None)
+        request = SetTarget.Request(
+            center_x=detection.bbox.center.position.x,
+            center_y=detection.bbox.center.position.y,
+            width=detection.bbox.size_x,
+            height=detection.bbox.size_y,
+            stamp=detection.header.stamp,
+        )
 
         def done(future: Any) -> None:
             response = future.result()

@@ -17,7 +17,7 @@ from ptav_ros.following.picture_age import PictureAge
 from ptav_ros.loop.messages import State
 from ptav_ros.msg import Location
 from ptav_ros.ros import topics
-from ptav_ros.ros.depth import DepthPairs, info_topic_beside
+from ptav_ros.ros.depth import DepthPairs
 from ptav_ros.ros.following import Sightings, location_message
 from ptav_ros.ros.lifecycle import ManagedNode
 from ptav_ros.ros.poses import PosePublisher
@@ -31,7 +31,7 @@ class LocalizerNode(ManagedNode):
     def __init__(self) -> None:
         super().__init__("localizer", ("image_topic", "localizer."))
         settings = self.config.localizer
-        beside = info_topic_beside(self.resolve_topic_name(self.config.image_topic))
+        beside = topics.info_topic_beside(self.resolve_topic_name(self.config.image_topic))
         self._info_topic = self.resolve_topic_name(settings.camera_info_topic or beside)
         self._localizer = Localizer(self.config)
         self._picture_age = PictureAge(self.config.use_sim_time)

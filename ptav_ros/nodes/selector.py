@@ -22,7 +22,7 @@ from ptav_ros.ros.conversions import box_of, nanoseconds
 from ptav_ros.trackers import make_tracker
 
 KEPT_PIXELS = 960 * 540  # A window of frames is held in memory, so larger ones are shrunk.
-VERIFIED_WITHIN = 1e9
+VERIFIED_WITHIN = 1e9  # nanoseconds
 
 
 class Sample(NamedTuple):
@@ -50,7 +50,8 @@ class SelectorNode(BaseNode):
         self._targets: deque[TargetBox] = deque(maxlen=10)
         # Judging a window takes seconds, so a thread does it while frames go on being collected.
         self._backlog: deque[Sample] = deque(maxlen=self._ensemble.window)
-        self._windows = self._overruns = 0
+        self._windows = 0
+        self._overruns = 0
         self._selections = self.create_publisher(Selection, topics.SELECTION, 1)
         self._camera = Camera(self, self.config.image_topic, self._on_frame)
         self.create_subscription(TargetBox, topics.TARGET_BOX, self._on_target, 10)
@@ -76,7 +77,8 @@ class SelectorNode(BaseNode):
                 self._backlog.append(Sample(kept, frame.bounds, target))
 
     def _select(self) -> None:
-        side, following = None, None
+        side = None
+        following = None  # the target, the image's size and the count of overruns that `side` began with
         while not self.finished:
             if not self._backlog:
                 time.sleep(0.02)
@@ -85,13 +87,15 @@ class SelectorNode(BaseNode):
             # After an overrun the frames have a gap, so the ensemble starts again from the tracker's box.
             key = sample.target.target_id, sample.bounds, self._overruns
             if side is None or key != following:
-                side, following = sample.held and SelectingSide(self._ensemble, sample.frame, sample.held), key
+                side = SelectingSide(self._ensemble, sample.frame, sample.held) if sample.held else None
+                following = key
             elif side.take(sample.frame, sample.verified):
                 self._windows += 1
                 self._publish(side, sample, list(self._backlog.copy()))
 
     def _publish(self, side: SelectingSide, last: Sample, since: list[Sample]) -> None:
-        box, newest = side.selection([sample.frame for sample in since]), [last, *since][-1]
+        box = side.selection([sample.frame for sample in since])
+        newest = since[-1] if since else last
         if box and not self.finished and newest.bounds == last.bounds:
             place = [float(value) for value in box.mapped(last.frame.bounds, last.bounds)]
             self._selections.publish(

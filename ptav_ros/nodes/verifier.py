@@ -35,7 +35,7 @@ class VerifierNode(ManagedNode):
         if self.config.verifier == "none":
             raise InputError("verifier is none, so this node has nothing to load")
         worker = WorkerLink(self.create_guard_condition(self._on_results).trigger)
-        with stopping.at_once(self.destroy_node):
+        with stopping.at_once(worker.close, self.destroy_node):
             try:
                 self._loaded = worker.load(self.config, self.get_logger().warning)
             except InputError as error:

@@ -23,7 +23,7 @@ from ptav_ros.ros.camera import Camera
 from ptav_ros.ros.conversions import box_fields, estimate_of
 from ptav_ros.srv import SetTarget
 
-HELP = "Drag a box or click an object. c clears the target, q quits."
+HELP = "Drag a box or click an object. y confirms an UNCERTAIN box, c clears the target, q quits."
 SHOWN_PIXELS = 1280 * 720
 LEAST_DRAG = 4
 
@@ -34,16 +34,16 @@ class Picker:
             self._root = tkinter.Tk()
         except tkinter.TclError as error:
             raise InputError(f"ptav select needs a display: {error}") from None
-        self._node, self._estimate = node, Estimate(State.IDLE)
+        self._node = node
+        self._estimate = Estimate(State.IDLE)
         self._latest: tuple[Frame, Header] | None = None
         self._shown: tuple[Box, Box, Header] | None = None  # the canvas's bounds, the image's, and its header
         self._anchor: tuple[int, int] | None = None
         self._camera = Camera(node, node.config.image_topic, lambda *latest: setattr(self, "_latest", latest))
         self._clicks = node.create_publisher(PointStamped, topics.CLICK, 1)
-        self._set, self._clear = (
-            node.create_client(SetTarget, "set_target"),
-            node.create_client(Trigger, "clear_target"),
-        )
+        self._set = node.create_client(SetTarget, "set_target")
+        self._clear = node.create_client(Trigger, "clear_target")
+        self._confirm = node.create_client(Trigger, "confirm_target")
         node.create_subscription(TargetBox, topics.TARGET_BOX, lambda m: setattr(self, "_estimate", estimate_of(m)), 1)
         node.every(1.0, self._camera.report)
         self._build()
@@ -65,6 +65,7 @@ class Picker:
         self._canvas.bind("<B1-Motion>", self._drag)
         self._canvas.bind("<ButtonRelease-1>", self._release)
         root.bind("c", lambda _: self._call(self._clear, Trigger.Request(), "Cleared."))
+        root.bind("y", lambda _: self._call(self._confirm, Trigger.Request(), "Confirmed."))
         for key in ("q", "<Escape>"):
             root.bind(key, lambda _: self._node.finish())
         root.protocol("WM_DELETE_WINDOW", self._node.finish)
@@ -79,7 +80,8 @@ class Picker:
 
     def _show(self, frame: Frame, header: Header) -> None:
         width, height = size = View.of(frame.bounds, SHOWN_PIXELS).size
-        canvas, box = Box(0, 0, width, height), self._estimate.box
+        canvas = Box(0, 0, width, height)
+        box = self._estimate.box
         image = annotate(
             frame.sample(frame.bounds, size), self._estimate._replace(box=box and box.mapped(frame.bounds, canvas))
         )
@@ -100,7 +102,9 @@ class Picker:
     def _release(self, event: Any) -> None:
         if not (self._anchor and self._shown):
             return
-        (x, y), (canvas, image, header), self._anchor = self._anchor, self._shown, None
+        x, y = self._anchor
+        canvas, image, header = self._shown
+        self._anchor = None
         self._canvas.itemconfigure(self._outline, state="hidden")
         drawn = Box(min(x, event.x), min(y, event.y), abs(x - event.x), abs(y - event.y))
         box = drawn.mapped(canvas, image)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from builtin_interfaces.msg import Time
 from cv_bridge import CvBridge
-from sensor_msgs.msg import CameraInfo, Image
+from sensor_msgs.msg import Image
 from std_msgs.msg import Header
 
 from ptav_ros.frame import Frame
@@ -28,7 +28,6 @@ class Boxes:
         self._regained = node.create_publisher(TargetBox, topics.TARGET_REGAINED, 10)
         self._pictures = node.create_publisher(Image, "debug_image", 1)
         self._bridge = CvBridge()
-        self._sizes = node.create_publisher(CameraInfo, topics.IMAGE_SIZE, topics.LATEST)
         self._header = Header()  # the last frame's
         self._regains = 0
         self._verified_frame: int | None = None
@@ -37,7 +36,6 @@ class Boxes:
     def publish(self, frame: Frame, header: Header) -> None:
         side = self._side
         self._header = header
-        self._sizes.publish(CameraInfo(header=header, width=frame.width, height=frame.height))
         repeated, scale = side.facts
         scale = scale if side.tracker.measures_scale else 0.0  # A constant 1 would read as measured and unchanged.
         self._facts.publish(

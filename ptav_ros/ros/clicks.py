@@ -17,8 +17,7 @@ from ptav_ros.ros.base import BaseNode
 from ptav_ros.ros.conversions import nanoseconds, window_message
 from ptav_ros.ros.stamps import Stamps
 from ptav_ros.srv import Pick
-
-PIXELS = 896**2  # of the image that the verifier is sent
+from ptav_ros.verifiers.picking import PIXELS
 
 
 class Clicks:

@@ -16,17 +16,12 @@ from ptav_ros.ros.base import BaseNode
 from ptav_ros.ros.conversions import nanoseconds
 from ptav_ros.ros.optional import require
 from ptav_ros.ros.subscriptions import MatchedSubscription
+from ptav_ros.ros.topics import info_topic_beside
 
 QUEUE = 15
 SLOP = 0.03  # seconds
 JUMP_BACK = 0.5e9  # nanoseconds
 _SIGHTINGS, _IMAGES = range(2)
-
-
-def info_topic_beside(topic: str) -> str:
-    """Where a camera's driver publishes the CameraInfo of an image topic, which must be resolved."""
-    raw = topic.removesuffix("/compressed").removesuffix("/compressedDepth")
-    return f"{raw.rpartition('/')[0]}/camera_info"
 
 
 class _Stamped(NamedTuple):

@@ -77,6 +77,11 @@ class ManagedNode(LifecycleNodeMixin, BaseNode):
         if self.configured:
             self._leave(self.cleanup)
 
+    def destroy_node(self) -> None:
+        # rclpy leaves the state machine to the garbage collector, and until then it keeps the node in Fast DDS.
+        self._state_machine.destroy_when_not_in_use()
+        super().destroy_node()
+
     def on_configure(self, _: Any) -> Any:
         return self._transition(lambda: self._enter(self.configure))
 

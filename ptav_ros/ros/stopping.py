@@ -12,7 +12,8 @@ asked = False
 
 def _handle(handler: Callable[[], None]) -> None:
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        signal.signal(number, lambda *_: handler())
+        if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # Under nohup it stays ignored.
+            signal.signal(number, lambda *_: handler())
 
 
 def _note() -> None:
@@ -21,7 +22,7 @@ def _note() -> None:
 
 
 @contextlib.contextmanager
-def at_once(put_away: Callable[[], object] = lambda: None) -> Iterator[None]:
+def at_once(*put_away: Callable[[], object]) -> Iterator[None]:
     """For slow loading: a signal ends the process. Afterwards it only sets `asked`.
 
     An exception could be swallowed by whichever library is being imported. `put_away` should destroy the node, so
@@ -30,7 +31,8 @@ def at_once(put_away: Callable[[], object] = lambda: None) -> Iterator[None]:
 
     def end() -> None:
         _handle(_note)
-        put_away()
+        for step in put_away:
+            step()
         os._exit(0)
 
     _handle(end)

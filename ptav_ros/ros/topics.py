@@ -12,7 +12,6 @@ TARGET_BEARING = "target_bearing"
 LOCATION = "localizer/location"
 CLICK = "target_click"
 FRAME_FACTS = "tracker/frame_facts"
-IMAGE_SIZE = "tracker/image_size"
 SELECTION = "selector/selection"
 PICK = "verifier/pick"
 REQUEST = "verifier/request"
@@ -33,3 +32,9 @@ def at_verifier(config: Config, name: str) -> str:
     """PICK, REQUEST or FEEDBACK, in the namespace of the verifier that a tracker uses."""
     namespace, slash, _ = verifier_name(config).rpartition("/")
     return namespace + slash + name
+
+
+def info_topic_beside(topic: str) -> str:
+    """Where a camera's driver publishes the CameraInfo of an image topic, which must be resolved."""
+    raw = topic.removesuffix("/compressed").removesuffix("/compressedDepth")
+    return f"{raw.rpartition('/')[0]}/camera_info"

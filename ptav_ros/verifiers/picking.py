@@ -7,7 +7,7 @@ as a shirt, a person and a group, and a linear score chooses among them all.
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -31,10 +31,13 @@ class Candidate(NamedTuple):
     zoom: float
 
 
-def candidates(segmenter: Segmenter, image: Window, x: float, y: float) -> Iterator[Candidate]:
+def candidates(
+    segmenter: Segmenter, image: Window, x: float, y: float, pause: Callable[[], object] = lambda: None
+) -> Iterator[Candidate]:
     """The masks that end inside their window, span less than the image's width, and have the point in their box."""
     click = Box.around(x, y, 1, 1)
     for zoom in ZOOMS:
+        pause()
         side = zoom * max(image.region.w, image.region.h)
         window = image.window(click.resized(side, side), (segmenter.side, segmenter.side))
         masks = segmenter.prompt_centre(segmenter.encode(window.pixels))
@@ -58,8 +61,9 @@ def features(found: Sequence[Candidate], x: float, y: float) -> np.ndarray:
     return np.array(rows)
 
 
-def pick(segmenter: Segmenter, image: Window, x: float, y: float) -> Box:
-    found = list(candidates(segmenter, image, x, y))
+def pick(segmenter: Segmenter, image: Window, x: float, y: float, pause: Callable[[], object] = lambda: None) -> Box:
+    """`pause` is called before each zoom, so that work which cannot wait may use the segmenter."""
+    found = list(candidates(segmenter, image, x, y, pause))
     if not found:
         raise InputError("no object stands out under the click: drag a box instead")
     scores = features(found, x, y) @ list(WEIGHTS.values())
