@@ -190,6 +190,16 @@ def test_one_who_sits_for_minutes_is_never_taken_to_be_much_further(start, secon
     assert "its width" in fixes[-1][1].location.doubt
 
 
+def test_one_who_sits_and_then_looks_ever_narrower_is_held_where_they_were_until_they_walk_on():
+    def sitter(time):
+        width = np.interp(time, (8, 20, 30, 31), (0.52, 0.25, 0.25, 0.52))
+        return np.interp(time, (32, 34), (3, 5)), width, np.interp(time, (5, 6, 30, 31), (1.75, 0.9, 0.9, 1.75))
+
+    fixes = list(watch(sitter, 40))
+    assert max(fix.location.range / depth for depth, fix in fixes) < 1.3
+    assert fixes[-1][1].position[2] == pytest.approx(5, rel=0.1)
+
+
 def test_a_car_that_turns_side_on_keeps_its_range():
     def car(time):
         return 20, np.interp(time, (5, 8, 12, 15), (1.8, 4.5, 4.5, 1.8)), 1.5

@@ -14,6 +14,8 @@ MOST_BY_FEET = 1.5  # the most by which the feet can overrule the source
 
 STEADY_HORIZON = 0.07  # the change in `Extent.horizon` that jitter and a rocking camera make
 ROCKING = 0.02  # radians by which a base's pitch moves the feet in the image
+SMOOTHING = 1.0  # seconds over which a box's jitter is evened out
+USUAL_POSTURE = 5.0  # seconds
 STRIDE = 0.7  # seconds over which a walker's shape repeats
 SWELL_MEMORY = 3.0  # seconds; a fast tracker's scale drifts, so it is compared only with the recent past
 FORGETTING = 15.0  # seconds in which a learned size comes to match a new shape that agrees with the range
@@ -87,6 +89,47 @@ class FootLine:
         if not self._altitude or self._foot <= ROCKING:
             return None
         return max(self._altitude / (self._foot - ROCKING), source / MOST_BY_FEET)
+
+
+class Posture:
+    """Notices a crouch or hidden legs, and keeps the range from growing while they last, unless the image shrinks.
+
+    The box of such a target is hard to outline, and one that lost a little width with each reply would lure the robot
+    in. The target may also turn side on where it sits, and so look as slender as it did standing.
+    """
+
+    def __init__(self) -> None:
+        self.changing = False
+        self._horizons = RecentMedian(USUAL_POSTURE)
+        self._horizon = 0.0
+        self._usual = 0.0
+        self._standing: float | None = None  # the usual horizon before the source was overruled, while that lasts
+        self._products = RecentMedian(SMOOTHING)
+        self._product = math.inf  # the least of depth times scale since then
+
+    def see(self, time: float, horizon: float) -> None:
+        self._horizon = horizon
+        self._usual = self._horizons.add(time, horizon)
+        self.changing = abs(horizon - self._usual) > STEADY_HORIZON
+
+    def hold(self, time: float, source: float, checked: float, scale: float | None) -> float:
+        """The depth to believe, given the source's and what the other cues made of it."""
+        if source > AGREE * checked and scale and (self.changing or self._standing is not None):
+            self._standing = self._usual if self._standing is None else self._standing
+            self._product = min(self._product, self._products.add(time, checked * scale))
+        elif self._standing is not None:
+            stands_again = abs(self._horizon - self._standing) <= STEADY_HORIZON
+            if stands_again or source <= AGREE * self.limit(scale):
+                self.restart()
+        return min(checked, self.limit(scale))
+
+    def limit(self, scale: float | None) -> float:
+        return self._product / scale if scale else math.inf
+
+    def restart(self) -> None:
+        self._standing = None
+        self._products.clear()
+        self._product = math.inf
 
 
 class Look(NamedTuple):

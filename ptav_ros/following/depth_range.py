@@ -10,10 +10,9 @@ import numpy as np
 
 from ptav_ros.box import Box
 from ptav_ros.errors import InputError
-from ptav_ros.following.box_range import Depth
 from ptav_ros.following.cues import AGREE, DISAGREE
 from ptav_ros.following.projection import Projection
-from ptav_ros.following.ranging import Extent
+from ptav_ros.following.ranging import Depth, Extent
 
 GRID = 32  # samples along each side of the box's middle
 BESIDE = 0.75  # box widths from its centre, where the background is sampled

@@ -11,11 +11,12 @@ from ptav_ros.box import Box
 from ptav_ros.config import Config
 from ptav_ros.errors import InputError
 from ptav_ros.following import ranging
-from ptav_ros.following.box_range import BoxRange, Depth
+from ptav_ros.following.box_range import BoxRange
 from ptav_ros.following.depth_range import DepthImage, DepthRange, check_registered
 from ptav_ros.following.messages import CameraPose, Location, Sighting
 from ptav_ros.following.projection import Projection
-from ptav_ros.following.ranging import Extent
+from ptav_ros.following.ranging import Depth, Extent
+from ptav_ros.following.shape import Shape
 from ptav_ros.loop.messages import State
 
 OUTLINING_VERIFIERS = ("fusion", "sam2")
@@ -92,13 +93,15 @@ class Localizer:
         else:
             return self._fix(sighting, extent, Depth(None, NO_CAMERA_POSE))
         if calibrated not in self._boxes:
-            self._boxes[calibrated] = BoxRange(self._settings.target_height, source == "ground", self._outlined)
+            shape = Shape(sighting, extent, not reading.exact, self._settings.target_height)
+            self._boxes[calibrated] = BoxRange(shape, source == "ground", self._outlined)
         boxes = self._boxes[calibrated]
         fix = self._fix(sighting, extent, boxes.measure(sighting, extent, reading))
         fix = fix._replace(location=self._with_margin(fix.location, sighting))
         if source != "none":
-            return fix._replace(location=fix.location._replace(rough=boxes.rough))
-        first_range = boxes.first_depth and boxes.first_depth * float(np.linalg.norm(extent.centre))
+            return fix._replace(location=fix.location._replace(rough=not boxes.outlines.settled))
+        first_depth = boxes.shape.first_depth
+        first_range = first_depth and first_depth * float(np.linalg.norm(extent.centre))
         return Fix(fix.location._replace(first_range=first_range, rough=True), fix.bearing)
 
     def add_depth(self, sighting: Sighting, frame: str, depth: DepthImage) -> Fix | None:

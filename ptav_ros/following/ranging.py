@@ -64,6 +64,15 @@ class Reading(NamedTuple):
     error: float = EDGE_ERROR  # the share of the depth by which a box's jitter can move it
 
 
+class Depth(NamedTuple):
+    """The depth to believe, once it has been checked."""
+
+    metres: float | None
+    doubt: str = ""
+    age: float = 0.0  # seconds by which it is older than the image
+    borrowed: bool = False  # from an earlier frame, until this one has its own
+
+
 def from_height(extent: Extent, height: float) -> Reading:
     return Reading(height / extent.height, exact=not extent.cut_short)
 
