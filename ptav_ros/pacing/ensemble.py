@@ -6,6 +6,8 @@ import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from ptav_ros.box import Box
 from ptav_ros.config import Config
 from ptav_ros.frame import Frame
@@ -15,8 +17,8 @@ from ptav_ros.trackers.base import Tracker, TrackerState
 
 #: The paper's (n, τ); other base trackers take KCF's.
 PAPER_PACES = {"struck": (7, 10), "dsst": (5, 25), "ct": (17, 5), "kcf": (10, 25), "mtm": (10, 20)}
-RESTART_BELOW = 0.8
-ALWAYS, NEVER = 0.0, math.inf
+RESTART_BELOW = 0.8  # A tracker whose box overlaps the winner's less than this starts again from the winner's.
+ALWAYS, NEVER = 0.0, math.inf  # as the confidence from which a trajectory learns
 
 
 class Trajectory(NamedTuple):
@@ -26,7 +28,9 @@ class Trajectory(NamedTuple):
 
     def extended(self, tracker: Tracker[Any], frames: Sequence[Frame], learns_from: float) -> Trajectory:
         """It learns from the frames on which its confidence is at least `learns_from`."""
-        boxes, confidences, state = list(self.boxes), list(self.confidences), self.state
+        boxes = list(self.boxes)
+        confidences = list(self.confidences)
+        state = self.state
         for frame in frames:
             state = tracker.locate(state, frame)
             boxes.append(state.box)
@@ -38,7 +42,8 @@ class Trajectory(NamedTuple):
 
 def paced(tracker: Tracker[Any], state: TrackerState, frames: Sequence[Frame], interval: int) -> list[Trajectory]:
     """The i-th trajectory learns for i intervals and then only locates. One tracker learns, and is snapshotted."""
-    learner, trajectories = Trajectory([], [], state), []
+    learner = Trajectory([], [], state)
+    trajectories = []
     for start in range(0, len(frames), interval):
         learner = learner.extended(tracker, frames[start : start + interval], ALWAYS)
         trajectories.append(learner.extended(tracker, frames[start + interval :], NEVER))
@@ -63,7 +68,11 @@ class Choice(NamedTuple):
 
 class Ensemble:
     def __init__(self, trackers: Sequence[Tracker[Any]], count: int, interval: int) -> None:
-        self.trackers, self.interval, self.window = trackers, interval, count * interval
+        self.trackers = trackers
+        self.interval = interval
+        self.window = count * interval
+        self._first = np.empty(0, np.float32)  # the target's patch on the first frame
+        self._states: list[TrackerState] = []
 
     @classmethod
     def configured(cls, config: Config, base: Tracker[Any]) -> Ensemble:
@@ -96,7 +105,8 @@ class Ensemble:
         choices = []
         for trajectory in paced(tracker, state, frames, self.interval):
             boxes = backward(tracker, frames, trajectory.state.box)
-            looks = [appearance_similarity(patch(f, box), self._first) for f, box in zip(frames, boxes, strict=True)]
-            score = robustness(trajectory.boxes, boxes, looks)
+            patches = map(patch, frames, boxes)
+            appearances = [appearance_similarity(seen, self._first) for seen in patches]
+            score = robustness(trajectory.boxes, boxes, appearances)
             choices.append(Choice(score, is_cyclic(trajectory.boxes, boxes), tracker, trajectory))
         return max(choices, key=lambda choice: choice.score)

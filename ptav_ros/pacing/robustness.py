@@ -41,7 +41,8 @@ def appearance_similarity(seen: np.ndarray, first: np.ndarray) -> float:
 
 def is_cyclic(forward: Sequence[Box], backward: Sequence[Box]) -> bool:
     """Whether tracking backwards returned to where the window began."""
-    return sum(a.iou(b) <= 0.3 for a, b in zip(forward[:5], backward[:5], strict=True)) <= 1
+    mismatches = sum(a.iou(b) <= 0.3 for a, b in zip(forward[:5], backward[:5], strict=True))
+    return mismatches <= 1
 
 
 def robustness(forward: Sequence[Box], backward: Sequence[Box], appearances: Sequence[float]) -> float:

@@ -26,7 +26,8 @@ class SelectingSide:
         self._frames.append(frame)
         if len(self._frames) < self._ensemble.window:
             return False
-        self._choice, self._frames = self._ensemble.advance(self._frames), []
+        self._choice = self._ensemble.advance(self._frames)
+        self._frames = []
         if verified and verified.iou(self._choice.trajectory.state.box) < 0.5:
             self._ensemble.start(frame, verified)
             return False

@@ -54,7 +54,8 @@ class Tracker(ABC, Generic[StateT]):
     def warm_up(self) -> None:
         """Compile the hot loops, so that the first real frame is not late."""
         frame = Frame(np.random.default_rng(0).integers(0, 256, (96, 96, 3), np.uint8))
-        self.learn(self.locate(self.start(frame, Box(32.0, 32.0, 32.0, 32.0)), frame), frame)
+        state = self.start(frame, Box(32.0, 32.0, 32.0, 32.0))
+        self.learn(self.locate(state, frame), frame)
 
 
 def located(state: StateT, box: Box, confidence: float) -> StateT:

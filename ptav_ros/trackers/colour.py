@@ -12,20 +12,25 @@ from ptav_ros.compiled import compiled
 
 @compiled
 def _bin(pixel: np.ndarray, bits: int) -> int:
+    """A pixel's place in a joint histogram of the top `bits` of each channel."""
     drop = 8 - bits
-    return np.uint32((((pixel[0] >> drop) << bits | pixel[1] >> drop) << bits) | pixel[2] >> drop)  # type: ignore[return-value]
+    blue, green, red = pixel[0] >> drop, pixel[1] >> drop, pixel[2] >> drop
+    return np.uint32((blue << bits | green) << bits | red)  # type: ignore[return-value]
 
 
 @compiled
 def _updated(
     old: np.ndarray, bits: int, pixels: np.ndarray, inner: np.ndarray, outer: np.ndarray, rate: float
 ) -> np.ndarray:
+    """The histograms' running mean. `inner` and `outer` are (left, top, right, bottom)."""
     new = old * np.float32(1 - rate)
     inside = (inner[2] - inner[0]) * (inner[3] - inner[1])
     outside = pixels.shape[0] * pixels.shape[1] - (outer[2] - outer[0]) * (outer[3] - outer[1])
-    target, background = np.float32(rate / max(inside, 1)), np.float32(rate / max(outside, 1))
+    target = np.float32(rate / max(inside, 1))
+    background = np.float32(rate / max(outside, 1))
     for y in range(pixels.shape[0]):
-        in_outer, in_inner = outer[1] <= y < outer[3], inner[1] <= y < inner[3]
+        in_outer = outer[1] <= y < outer[3]
+        in_inner = inner[1] <= y < inner[3]
         for x in range(pixels.shape[1]):
             if not (in_outer and outer[0] <= x < outer[2]):
                 new[_bin(pixels[y, x], bits), 1] += background
@@ -44,6 +49,10 @@ def _likelihood(histograms: np.ndarray, bits: int, pixels: np.ndarray) -> np.nda
     return out
 
 
+def _edges(box: Box) -> np.ndarray:
+    return np.array([round(edge) for edge in (box.x, box.y, box.right, box.bottom)])
+
+
 class ColourModel(NamedTuple):
     bits: int
     histograms: np.ndarray  # joint colour bins x (target, background)
@@ -54,8 +63,7 @@ class ColourModel(NamedTuple):
 
     def learn(self, pixels: np.ndarray, inner: Box, outer: Box, rate: float) -> ColourModel:
         """Take what is in `inner` as the target, and what is outside `outer` as background."""
-        edges = (np.array([round(v) for v in (box.x, box.y, box.right, box.bottom)]) for box in (inner, outer))
-        return ColourModel(self.bits, _updated(self.histograms, self.bits, pixels, next(edges), next(edges), rate))
+        return ColourModel(self.bits, _updated(self.histograms, self.bits, pixels, _edges(inner), _edges(outer), rate))
 
     def likelihood(self, pixels: np.ndarray) -> np.ndarray:
         return _likelihood(self.histograms, self.bits, pixels)

@@ -40,7 +40,9 @@ def tapered(features: np.ndarray, taper: np.ndarray, channels: int) -> np.ndarra
     out = np.empty((features.shape[0], features.shape[1], channels), np.float32)
     for r in range(out.shape[0]):
         for c in range(out.shape[1]):
-            source, target, weight = features[r, c], out[r, c], taper[r, c, 0]
+            source = features[r, c]
+            target = out[r, c]
+            weight = taper[r, c, 0]
             for k in range(channels):
                 target[k] = source[k] * weight
     return out
@@ -55,10 +57,12 @@ def spectrum(features: np.ndarray) -> np.ndarray:
 def blend(old: np.ndarray, new: np.ndarray, rate: float) -> np.ndarray:
     """A running mean's next value, for float32 or complex64 arrays."""
     out = np.empty_like(old)
-    a, b, c = old.reshape(-1).view(np.float32), new.reshape(-1).view(np.float32), out.reshape(-1).view(np.float32)
+    before = old.reshape(-1).view(np.float32)
+    sample = new.reshape(-1).view(np.float32)
+    after = out.reshape(-1).view(np.float32)
     share = np.float32(rate)
-    for i in range(len(c)):
-        c[i] = a[i] + share * (b[i] - a[i])
+    for i in range(len(after)):
+        after[i] = before[i] + share * (sample[i] - before[i])
     return out
 
 
@@ -99,6 +103,7 @@ class LinearFilter(NamedTuple):
 
 @compiled
 def _vertex(before: float, at: float, after: float) -> float:
+    """Where the parabola through three neighbouring values peaks, from the middle one."""
     curve = before - 2 * at + after
     return 0.5 * (before - after) / curve if curve < 0 else 0.0
 

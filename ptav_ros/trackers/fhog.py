@@ -25,7 +25,9 @@ def _gradients(image: np.ndarray, magnitudes: np.ndarray, bins: np.ndarray) -> N
     for i in range(height * width):
         blue[i], green[i], red[i] = flat[3 * i], flat[3 * i + 1], flat[3 * i + 2]
     count = (height - 2) * width
-    gx, gy, best = np.zeros(count, np.float32), np.zeros(count, np.float32), np.zeros(count, np.float32)
+    gx = np.zeros(count, np.float32)
+    gy = np.zeros(count, np.float32)
+    best = np.zeros(count, np.float32)
     for channel in range(3):
         plane = planes[channel]
         left, right, up, down = plane[width - 1 :], plane[width + 1 :], plane, plane[2 * width :]
@@ -36,9 +38,11 @@ def _gradients(image: np.ndarray, magnitudes: np.ndarray, bins: np.ndarray) -> N
             gx[i] = dx if stronger else gx[i]
             gy[i] = dy if stronger else gy[i]
             best[i] = max(energy, best[i])
-    magnitude, orientation = magnitudes.reshape(-1)[width:], bins.reshape(-1)[width:]
+    magnitude = magnitudes.reshape(-1)[width:]
+    orientation = bins.reshape(-1)[width:]
     for i in range(count):
         ax, ay = abs(gx[i]), abs(gy[i])
+        # The bin within the first quadrant, which is then mirrored into the gradient's own.
         k = np.int32(ay > _EDGES[0] * ax) + np.int32(ay > _EDGES[1] * ax)
         k += np.int32(ay > _EDGES[2] * ax) + np.int32(ay > _EDGES[3] * ax)
         k = 9 - k if gx[i] < 0 else k
@@ -53,8 +57,10 @@ def _histograms(magnitudes: np.ndarray, bins: np.ndarray, cells: np.ndarray, lin
     cells[:] = 0
     for y in range(1, height - 1):
         line[:] = 0
-        magnitude, orientation = magnitudes[y], bins[y]
+        magnitude = magnitudes[y]
+        orientation = bins[y]
         for x in range(np.uint64(1), np.uint64(width - 1)):
+            # Unsigned indices spare Numba its checks for negative ones.
             shifted = x + np.uint64(2)
             at = (shifted >> np.uint64(2)) * np.uint64(18) + np.uint64(orientation[x])
             share = magnitude[x] * (_f(shifted & np.uint64(3)) * _f(0.25) + _f(0.125))
@@ -69,12 +75,14 @@ def _histograms(magnitudes: np.ndarray, bins: np.ndarray, cells: np.ndarray, lin
 
 @compiled
 def _normalise(cells: np.ndarray, out: np.ndarray) -> None:
+    """Normalise each cell by each of the four 2 x 2 blocks that it lies in, clip, and sum over the blocks."""
     rows, columns = out.shape[:2]
     signed = cells.reshape(rows + 2, columns + 2, 18)
     energy = np.empty((rows + 2, columns + 2), np.float32)
     for r in range(rows + 2):
         for c in range(columns + 2):
-            cell, total = signed[min(max(r, 1), rows), min(max(c, 1), columns)], _f(0)
+            cell = signed[min(max(r, 1), rows), min(max(c, 1), columns)]
+            total = _f(0)
             for k in range(9):
                 total += (cell[k] + cell[k + 9]) * (cell[k] + cell[k + 9])
             energy[r, c] = total
@@ -86,7 +94,8 @@ def _normalise(cells: np.ndarray, out: np.ndarray) -> None:
     clip = _f(0.2)
     for r in range(rows):
         for c in range(columns):
-            cell, feature = signed[r + 1, c + 1], out[r, c]
+            cell = signed[r + 1, c + 1]
+            feature = out[r, c]
             n0, n1, n2, n3 = scale[r, c], scale[r, c + 1], scale[r + 1, c], scale[r + 1, c + 1]
             e0 = e1 = e2 = e3 = _f(0)
             for k in range(18):
@@ -99,6 +108,7 @@ def _normalise(cells: np.ndarray, out: np.ndarray) -> None:
                 feature[18 + k] = _f(0.5) * (
                     min(v * n0, clip) + min(v * n1, clip) + min(v * n2, clip) + min(v * n3, clip)
                 )
+            # The gradient energy under each block; 0.2357 is 1 / √18.
             feature[28], feature[29] = _f(0.2357) * e0, _f(0.2357) * e1
             feature[30], feature[31] = _f(0.2357) * e2, _f(0.2357) * e3
 
@@ -127,9 +137,11 @@ def fhog_stack(images: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     count, height, width = images.shape[:3]
     rows, columns = height // CELL, width // CELL
     out = np.empty((count, rows, columns, CHANNELS), np.float32)
-    magnitudes, bins = np.empty((count * height, width), np.float32), np.empty((count * height, width), np.uint8)
+    magnitudes = np.empty((count * height, width), np.float32)
+    bins = np.empty((count * height, width), np.uint8)
     _gradients(images, magnitudes, bins)
-    cells, line = np.empty((rows + 2, (columns + 2) * 18), np.float32), np.empty((columns + 2) * 18, np.float32)
+    cells = np.empty((rows + 2, (columns + 2) * 18), np.float32)
+    line = np.empty((columns + 2) * 18, np.float32)
     colours = _cell_colours(images.reshape(count * height, width, 3)).reshape(count, rows, columns, 3)
     for n in range(count):
         _histograms(magnitudes[n * height : (n + 1) * height], bins[n * height : (n + 1) * height], cells, line)

@@ -40,6 +40,7 @@ def _model_files(folder: Path) -> tuple[Path, Path]:
 
 
 def _context(w: np.ndarray | float, h: np.ndarray | float) -> np.ndarray:
+    """The side of the square that holds a box and its context."""
     return np.sqrt((w + (w + h) / 2) * (h + (w + h) / 2))
 
 
@@ -70,15 +71,16 @@ class Nano(Tracker[NanoState]):
         self._head.setInput(self._describe(frame, box, SEARCH_SIDE), "input2")
         (logits,), (distances,) = self._head.forward(["output1", "output2"])
         scores = 0.5 + 0.5 * np.tanh((logits[1] - logits[0]) / 2)
-        cells, pixel = len(scores), float(_context(box.w, box.h)) / TEMPLATE_SIDE
+        cells = len(scores)
+        pixel = float(_context(box.w, box.h)) / TEMPLATE_SIDE
         left, up, right, down = np.maximum(distances, 1e-3) * pixel
         w, h = left + right, up + down
-        change = np.abs(np.log(_context(w, h) / _context(box.w, box.h))) + np.abs(
-            np.log(w / h) - math.log(box.w / box.h)
-        )
-        penalised = scores * np.exp(-CHANGE_PENALTY * (np.exp(change) - 1))
+        size_change = np.abs(np.log(_context(w, h) / _context(box.w, box.h)))
+        shape_change = np.abs(np.log(w / h) - math.log(box.w / box.h))
+        penalised = scores * np.exp(-CHANGE_PENALTY * (np.exp(size_change + shape_change) - 1))
         ranked = (1 - CENTRE_WEIGHT) * penalised + CENTRE_WEIGHT * np.outer(np.hanning(cells), np.hanning(cells))
-        at = row, column = divmod(int(ranked.argmax()), cells)
+        at = divmod(int(ranked.argmax()), cells)
+        row, column = at
         rate = SIZE_RATE * float(penalised[at])
         found = Box.around(
             box.cx + (column - cells // 2) * STRIDE * pixel + float(right[at] - left[at]) / 2,

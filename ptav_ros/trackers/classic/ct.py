@@ -14,10 +14,12 @@ from ptav_ros.trackers.classic.haar import HaarFeatures, Shifts, best_shift
 
 SMALLEST, LARGEST = 30, 40  # the target's size at the working resolution
 FEATURES = 50
-KEEP = 0.85
+KEEP = 0.85  # the old model's share in an update
 NEGATIVES = 100
 DOUBTFUL_RATIO = 5.0
-SEARCH, POSITIVE, NEGATIVE = Shifts.ring(0, 25), Shifts.ring(0, 4), Shifts.ring(8, 37.5)
+SEARCH = Shifts.ring(0, 25)
+POSITIVE = Shifts.ring(0, 4)
+NEGATIVE = Shifts.ring(8, 37.5)
 
 
 class Gaussians(NamedTuple):
@@ -42,10 +44,12 @@ class CtState(TrackerState):
     features: HaarFeatures
     target: Gaussians
     background: Gaussians
-    lessons: int  # seeds the choice of negatives, so that a replay repeats it
+    updates: int  # seeds the choice of negatives, so that a replay repeats it
 
 
 def _projection(rng: np.random.Generator) -> list[list[tuple[Box, float]]]:
+    """The sparse random matrix: each feature is two or three rectangles of the unit square, with random signs."""
+
     def rectangle() -> Box:
         x, y, w, h = rng.random(4)
         return Box(x, y, w * (1 - x), h * (1 - y))
@@ -56,6 +60,7 @@ def _projection(rng: np.random.Generator) -> list[list[tuple[Box, float]]]:
 
 
 def _classes(features: HaarFeatures, frame: Frame, box: Box, seed: int) -> tuple[Gaussians, Gaussians]:
+    """The features' distributions on the target and on the background."""
     negatives = np.random.default_rng(seed).choice(NEGATIVE.points, NEGATIVES, replace=False)
     samples = features.measure(frame, box, Shifts.of(np.vstack([POSITIVE.points, negatives])))
     return Gaussians.of(samples[:, :-NEGATIVES]), Gaussians.of(samples[:, -NEGATIVES:])
@@ -66,7 +71,7 @@ class Ct(Tracker[CtState]):
 
     def start(self, frame: Frame, box: Box) -> CtState:
         features = HaarFeatures.of(box, min(max(box.size, SMALLEST), LARGEST), _projection(np.random.default_rng(0)))
-        return CtState(box, 1.0, features, *_classes(features, frame, box, 0), lessons=1)
+        return CtState(box, 1.0, features, *_classes(features, frame, box, 0), updates=1)
 
     def locate(self, state: CtState, frame: Frame) -> CtState:
         samples = state.features.measure(frame, state.box, SEARCH)
@@ -76,10 +81,10 @@ class Ct(Tracker[CtState]):
         return replace(state, box=box, confidence=confidence_of(float(ratios[best]), DOUBTFUL_RATIO))
 
     def learn(self, state: CtState, frame: Frame) -> CtState:
-        target, background = _classes(state.features, frame, state.box, state.lessons)
+        target, background = _classes(state.features, frame, state.box, state.updates)
         return replace(
             state,
             target=state.target.mixed(target),
             background=state.background.mixed(background),
-            lessons=state.lessons + 1,
+            updates=state.updates + 1,
         )

@@ -1,4 +1,4 @@
-"""Discriminative scale space tracking (Danelljan et al., 2014): one filter for the place and one for the size."""
+"""Discriminative scale space tracking (Danelljan et al., 2014): one filter for translation and one for scale."""
 
 from __future__ import annotations
 
@@ -10,9 +10,9 @@ import scipy.fft
 from ptav_ros.box import Box
 from ptav_ros.frame import Frame
 from ptav_ros.trackers.base import Tracker, TrackerState, confidence_of, located
+from ptav_ros.trackers.classic.scale import SCALES, ScaleFilter
 from ptav_ros.trackers.correlation import LinearFilter, cell_grid, gaussian, hann, peak, spectrum, tapered
 from ptav_ros.trackers.fhog import CELL, GREY_CHANNEL, fhog
-from ptav_ros.trackers.scale import SCALES, ScaleFilter
 
 RIDGE = 0.01
 RATE = 0.025
@@ -38,16 +38,18 @@ class Dsst(Tracker[DsstState]):
         return tapered(fhog(pixels), hann(grid[1], grid[0]), self.channels)
 
     def start(self, frame: Frame, box: Box) -> DsstState:
-        columns, rows = grid = cell_grid(box.w, box.h, self.cells)
+        grid = cell_grid(box.w, box.h, self.cells)
+        columns, rows = grid
         label = spectrum(gaussian(rows, columns, (rows * columns) ** 0.5 / self.padding / 16))
-        place = LinearFilter.fit(label, spectrum(self._features(frame, box, grid)))
-        return DsstState(box, 1.0, grid, place, ScaleFilter.fit(frame, box, self.scale_samples))
+        translation = LinearFilter.fit(label, spectrum(self._features(frame, box, grid)))
+        return DsstState(box, 1.0, grid, translation, ScaleFilter.fit(frame, box, self.scale_samples))
 
     def _respond(self, state: DsstState, features: np.ndarray) -> np.ndarray:
         return state.filter.respond(spectrum(features), RIDGE)
 
     def locate(self, state: DsstState, frame: Frame) -> DsstState:
-        box, (columns, rows) = state.box, state.grid
+        box = state.box
+        columns, rows = state.grid
         response = self._respond(state, self._features(frame, box, state.grid))
         x, y, height = peak(scipy.fft.irfft2(response, (rows, columns)))
         box = box.shifted(x * self.padding * box.w / columns, y * self.padding * box.h / rows).confined(frame.bounds)

@@ -38,8 +38,8 @@ class Fdsst(Dsst):
         plain = super().start(frame, box)
         appearance = self._features(frame, box, plain.grid)
         projection = principal_axes(appearance)
-        place = LinearFilter.fit(plain.filter.label, spectrum(appearance @ projection))
-        return FdsstState(box, 1.0, plain.grid, place, plain.scale_filter, appearance, projection)
+        translation = LinearFilter.fit(plain.filter.label, spectrum(appearance @ projection))
+        return FdsstState(box, 1.0, plain.grid, translation, plain.scale_filter, appearance, projection)
 
     def _respond(self, state: DsstState, features: np.ndarray) -> np.ndarray:
         assert isinstance(state, FdsstState)
@@ -52,6 +52,8 @@ class Fdsst(Dsst):
         projection = principal_axes(appearance)
         sample = spectrum(features @ projection)
         energy = blend(state.filter.energy, cross_spectrum(sample, sample), RATE)
-        place = LinearFilter(state.filter.label, spectrum(appearance @ projection), energy)
+        translation = LinearFilter(state.filter.label, spectrum(appearance @ projection), energy)
         scale_filter = state.scale_filter.learn(frame, state.box)
-        return replace(state, filter=place, scale_filter=scale_filter, appearance=appearance, projection=projection)
+        return replace(
+            state, filter=translation, scale_filter=scale_filter, appearance=appearance, projection=projection
+        )

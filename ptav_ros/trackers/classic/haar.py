@@ -35,6 +35,7 @@ class Shifts(NamedTuple):
 def _sums(
     integral: np.ndarray, rectangles: np.ndarray, weights: np.ndarray, points: np.ndarray, runs: np.ndarray
 ) -> np.ndarray:
+    """Each feature at each shift, from an integral image."""
     out = np.zeros((rectangles[-1, 0] + 1, len(points)), np.float32)
     for r in range(len(rectangles)):
         feature, left, top, right, bottom = rectangles[r]
@@ -63,7 +64,8 @@ class HaarFeatures(NamedTuple):
         """
         shrink = size / box.size
         width, height = max(4, round(box.w * shrink)), max(4, round(box.h * shrink))
-        rectangles, weights = [], []
+        rectangles = []
+        weights = []
         for index, parts in enumerate(features):
             for part, weight in parts:
                 left, top = min(int(part.x * width), width - 1), min(int(part.y * height), height - 1)

@@ -10,10 +10,10 @@ import scipy.fft
 from ptav_ros.box import Box
 from ptav_ros.frame import Frame
 from ptav_ros.trackers.base import Tracker, TrackerState, confidence_of, located
+from ptav_ros.trackers.classic.features import extract
+from ptav_ros.trackers.classic.scale import ScaleFilter
 from ptav_ros.trackers.correlation import blend, cell_grid, cross_spectrum, gaussian, hann, peak, spectrum, tapered
-from ptav_ros.trackers.features import extract
 from ptav_ros.trackers.fhog import CELL
-from ptav_ros.trackers.scale import ScaleFilter
 
 PADDING = 2.5
 CELLS = 24**2
@@ -60,14 +60,16 @@ class Kcf(Tracker[KcfState]):
         return label / (gaussian_kernel(sample, sample, grid[::-1]) + np.float32(RIDGE))
 
     def start(self, frame: Frame, box: Box) -> KcfState:
-        columns, rows = grid = cell_grid(box.w, box.h, CELLS)
+        grid = cell_grid(box.w, box.h, CELLS)
+        columns, rows = grid
         label = spectrum(gaussian(rows, columns, 0.1 * (rows * columns) ** 0.5 / PADDING))
         sample = self._sample(frame, box, grid)
         scale = ScaleFilter.fit(frame, box, samples=9) if self.measures_scale else None
         return KcfState(box, 1.0, grid, label, sample, self._duals(sample, label, grid), scale)
 
     def locate(self, state: KcfState, frame: Frame) -> KcfState:
-        box, (columns, rows) = state.box, state.grid
+        box = state.box
+        columns, rows = state.grid
         kernel = gaussian_kernel(state.template, self._sample(frame, box, state.grid), (rows, columns))
         x, y, height = peak(scipy.fft.irfft2(state.duals * kernel, (rows, columns)))
         if not self.measures_scale:  # As published, it moves by whole cells.

@@ -57,9 +57,14 @@ def _slot(s: Supports, pattern: int, sample: int, features: np.ndarray, gradient
         if s.pattern[i] == pattern and s.sample[i] == sample:
             return i
     i = int(np.argmin(s.pattern))
-    s.features[i], s.pattern[i], s.sample[i], s.beta[i], s.gradient[i] = features, pattern, sample, 0.0, gradient
+    s.features[i] = features
+    s.pattern[i] = pattern
+    s.sample[i] = sample
+    s.beta[i] = 0.0
+    s.gradient[i] = gradient
     for j in range(SLOTS):
-        a, b, distance = s.features[i], s.features[j], np.float32(0)
+        a, b = s.features[i], s.features[j]
+        distance = np.float32(0)
         for k in range(len(a)):
             distance += (a[k] - b[k]) * (a[k] - b[k])
         s.gram[i, j] = s.gram[j, i] = np.exp(-GAMMA * distance)
@@ -68,20 +73,29 @@ def _slot(s: Supports, pattern: int, sample: int, features: np.ndarray, gradient
 
 @compiled
 def _transfer(s: Supports, up: int, down: int, amount: float) -> None:
+    """Move `amount` of coefficient from `down` to `up`, and free a slot that is left with none."""
     s.beta[up] += amount
     s.beta[down] -= amount
     for j in range(SLOTS):
         s.gradient[j] -= amount * (s.gram[up, j] - s.gram[down, j])
     for i in (up, down):
         if abs(s.beta[i]) < 1e-8:
-            s.pattern[i], s.beta[i] = FREE, 0.0
+            s.pattern[i] = FREE
+            s.beta[i] = 0.0
+
+
+@compiled
+def _upper_bound(s: Supports, slot: int) -> float:
+    """Only a pattern's right sample may have a positive coefficient."""
+    return C if s.sample[slot] == 0 else 0.0
 
 
 @compiled
 def _smo_step(s: Supports, up: int, down: int) -> None:
+    """One step of sequential minimal optimisation, on two support vectors of one pattern."""
     if up != down:
         curvature = max(s.gram[up, up] + s.gram[down, down] - 2 * s.gram[up, down], 1e-9)
-        room = C * (s.sample[up] == 0) - s.beta[up]
+        room = _upper_bound(s, up) - s.beta[up]
         _transfer(s, up, down, max(0.0, min((s.gradient[up] - s.gradient[down]) / curvature, room)))
 
 
@@ -91,7 +105,7 @@ def _extremes(s: Supports, pattern: int) -> tuple[int, int]:
     up = down = -1
     for i in range(SLOTS):
         if s.pattern[i] == pattern:
-            if s.beta[i] < C * (s.sample[i] == 0) and (up < 0 or s.gradient[i] > s.gradient[up]):
+            if s.beta[i] < _upper_bound(s, i) and (up < 0 or s.gradient[i] > s.gradient[up]):
                 up = i
             if down < 0 or s.gradient[i] < s.gradient[down]:
                 down = i
@@ -102,13 +116,15 @@ def _extremes(s: Supports, pattern: int) -> tuple[int, int]:
 def _keep_budget(s: Supports) -> None:
     """Fold the negative vector that changes the weights least into its pattern's positive one."""
     while (s.pattern != FREE).sum() > BUDGET:
-        least, negative, positive = 1e30, -1, -1
+        least = 1e30
+        negative = positive = -1
         for p in np.flatnonzero((s.pattern != FREE) & (s.sample == 0)):
             for i in range(SLOTS):
                 if s.pattern[i] == s.pattern[p] and i != p:
                     change = s.beta[i] ** 2 * (s.gram[i, i] + s.gram[p, p] - 2 * s.gram[i, p])
                     if change < least:
-                        least, negative, positive = change, i, p
+                        least = change
+                        negative, positive = i, p
         _transfer(s, negative, positive, -s.beta[negative])
 
 
@@ -136,15 +152,16 @@ def _optimise(s: Supports, draws: np.ndarray) -> None:
 class LaRank(NamedTuple):
     supports: Supports
     patterns: dict[int, np.ndarray]  # features x samples
-    lessons: int = 0
+    updates: int = 0
 
     def learn(self, samples: np.ndarray, losses: np.ndarray) -> LaRank:
         """One ProcessNew, then ROUNDS of one ProcessOld and ROUNDS Optimize, on a copy."""
-        s, patterns = Supports(*(array.copy() for array in self.supports)), {**self.patterns, self.lessons: samples}
-        _process(s, self.lessons, samples, -losses - s.score(samples), True)
-        for draws in np.random.default_rng(self.lessons).random((ROUNDS, 1 + ROUNDS)):
+        s = Supports(*(array.copy() for array in self.supports))
+        patterns = {**self.patterns, self.updates: samples}
+        _process(s, self.updates, samples, -losses - s.score(samples), True)
+        for draws in np.random.default_rng(self.updates).random((ROUNDS, 1 + ROUNDS)):
             if len(alive := s.pattern[(s.pattern != FREE) & (s.sample == 0)]):
                 old = int(alive[int(draws[0] * len(alive))])
                 _process(s, old, patterns[old], -losses - s.score(patterns[old]), False)
                 _optimise(s, draws[1:])
-        return LaRank(s, {key: patterns[key] for key in set(s.pattern.tolist()) - {FREE}}, self.lessons + 1)
+        return LaRank(s, {key: patterns[key] for key in set(s.pattern.tolist()) - {FREE}}, self.updates + 1)

@@ -11,10 +11,10 @@ import scipy.fft
 from ptav_ros.box import Box
 from ptav_ros.frame import Frame, Window, resample
 from ptav_ros.trackers.base import Tracker, TrackerState, confidence_of, located
+from ptav_ros.trackers.classic.scale import ScaleFilter
 from ptav_ros.trackers.colour import ColourModel
 from ptav_ros.trackers.correlation import LinearFilter, cell_grid, gaussian, hann, peak, spectrum, tapered
 from ptav_ros.trackers.fhog import CELL, GREY_CHANNEL, fhog
-from ptav_ros.trackers.scale import ScaleFilter
 
 WINDOW_AREA = 150**2
 RIDGE = 1e-3
@@ -60,7 +60,8 @@ class Staple(Tracker[StapleState]):
     measures_scale = True
 
     def start(self, frame: Frame, box: Box) -> StapleState:
-        columns, rows = grid = cell_grid(*_padded(box, 1.0)[2:], WINDOW_AREA / CELL**2)
+        grid = cell_grid(*_padded(box, 1.0)[2:], WINDOW_AREA / CELL**2)
+        columns, rows = grid
         window = _window(frame, box, grid)
         label = spectrum(gaussian(rows, columns, window.inward(box).size / 16 / CELL))
         colours = _learn_colours(ColourModel.empty(bits=5), window, box, 1.0)

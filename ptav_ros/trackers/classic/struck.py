@@ -14,7 +14,8 @@ from ptav_ros.trackers.classic.haar import HaarFeatures, Shifts, best_shift
 from ptav_ros.trackers.classic.larank import LaRank, Supports
 
 DOUBTFUL_MARGIN = 0.1
-FRAME_AREA, SMALLEST = 320 * 240, 30  # Its radii are for frames of that size, unless the target would be too small.
+FRAME_AREA = 320 * 240  # The published radii are for frames of this size.
+SMALLEST = 30  # The target is not shrunk below this size to match them.
 SEARCH = Shifts.ring(0, 30)
 # The box itself, then 5 rings of 16, with every other spoke turned by half a step.
 _rings = [12 * r * np.exp(2j * np.pi * (a + r % 2 / 2) / 16) for r in range(1, 6) for a in range(16)]
@@ -46,7 +47,8 @@ class Struck(Tracker[StruckState]):
     def start(self, frame: Frame, box: Box) -> StruckState:
         features = HaarFeatures.of(box, max(SMALLEST, box.size * (FRAME_AREA / frame.bounds.area) ** 0.5), FEATURES)
         losses = np.array([1 - box.iou(features.shifted(box, shift)) for shift in TRAINING.points])
-        return self.learn(StruckState(box, 1.0, features, losses, LaRank(Supports.empty(len(FEATURES)), {})), frame)
+        untrained = LaRank(Supports.empty(len(FEATURES)), {})
+        return self.learn(StruckState(box, 1.0, features, losses, untrained), frame)
 
     def locate(self, state: StruckState, frame: Frame) -> StruckState:
         scores = state.svm.supports.score(state.features.measure(frame, state.box, SEARCH))

@@ -63,7 +63,9 @@ class ScaleFilter(NamedTuple):
         response = self.filter.respond(_pyramid(frame, box, self.size, self.samples), RIDGE)
         best = int(scipy.fft.irfft(response[:, 0], SCALES).argmax())
         factor = STEP ** (best - SCALES if best > SCALES // 2 else best)
-        return box.scaled(factor) if box.scaled(factor).confined(frame.bounds)[2:] == box.scaled(factor)[2:] else box
+        scaled = box.scaled(factor)
+        allowed = scaled.confined(frame.bounds)
+        return scaled if (allowed.w, allowed.h) == (scaled.w, scaled.h) else box
 
     def learn(self, frame: Frame, box: Box) -> ScaleFilter:
         return self._replace(filter=self.filter.learn(_pyramid(frame, box, self.size, self.samples), RATE))
