@@ -13,11 +13,12 @@ INTRODUCTION = """\
 <!-- Generated from ptav_ros/config: python -m ptav_ros.reference > docs/parameters.md -->
 
 Each name works as `NAME:=VALUE` for `ros2 launch` and `ptav up`, as `--set NAME=VALUE` for the offline commands, and
-in a parameter file. A launch also takes `namespace` and `params_file`; arguments override the file. Parameters are
-read at start. An unknown name or a value out of range is refused with the valid ones.
+in a parameter file. A launch also takes `namespace` and `params_file`; arguments override the file. An unknown name
+or a value out of range is refused with the valid ones. Those marked *live* can also be changed with `ros2 param set`,
+on the node that uses them.
 
 A parameter file is a ROS one, like [paper.yaml](../config/paper.yaml), or plain YAML with the same names, of at most
-1 MiB. All the nodes share one set of values, whichever node's name they stand under.
+1 MiB. It may [hold other nodes' sections](nodes.md#one-parameter-file).
 """
 
 
@@ -33,7 +34,8 @@ def reference() -> str:
         for setting in settings:
             default = f"`{str(setting.default).lower()}`" if setting.default != "" else ""
             allowed = "a ROS name" if setting.form == ROS_NAME_FORM else setting.allowed.replace("a number from ", "")
-            lines.append(f"| `{setting.name}` | {default} | {allowed or 'text'} | {setting.description} |")
+            name = f"`{setting.name}` *live*" if setting.live else f"`{setting.name}`"
+            lines.append(f"| {name} | {default} | {allowed or 'text'} | {setting.description} |")
         lines.append("")
     return "\n".join(lines)
 

@@ -15,9 +15,11 @@ VERIFIERS = ("fusion", "siamese", "sam2", "none")
 @dataclass(frozen=True)
 class Config:
     image_topic: str = topic("image_raw", "The camera's `Image` or `CompressedImage` topic.")
-    source: str = setting("", "Play this video, image folder, bag or camera (`0`, `/dev/video0`) on `image_topic`.")
+    source: str = setting(
+        "", "Play this video, image folder, bag, stream or camera (`0`, `/dev/video0`) on `image_topic`."
+    )
     fps: float = setting(
-        0.0, "The rate of `source`. 0 takes the video's own, or 30 for a folder.", between=(0.0, 1000.0)
+        0.0, "The rate of `source`. 0 takes the images' own times, or 30 where they have none.", between=(0.0, 1000.0)
     )
     box: str = setting("", "The target on the first frame, as `x,y,w,h` in pixels.")
     tracker: str = setting("agile", "The fast tracker.", choices=TRACKERS)
