@@ -174,6 +174,24 @@ def test_agile_doubts_at_once_behind_a_passer_by_and_stays_with_its_own_walker()
     assert states[-1].scale == pytest.approx(1, abs=0.05)
 
 
+def test_agile_stays_finite_and_in_the_image_whatever_it_is_shown():
+    rng = np.random.default_rng(0)
+    tracker = alone("agile").tracker
+    for _ in range(30):
+        width, height = rng.integers(8, 200, 2).tolist()
+        noise = [rng.integers(0, top, (height, width, 3), np.uint8) for top in (1, 3, 256)]
+        frames = [Frame(image) for image in (*noise, texture(4, (width, height)))]
+        boxes = [Box(*rng.uniform((-99, -99, 1, 1), 300).tolist()).confined(frames[0].bounds) for _ in range(2)]
+        state = tracker.start(frames[rng.integers(4)], boxes[0])
+        for step, number in enumerate(rng.integers(4, size=8)):
+            state = (
+                tracker.move(state, frames[number], boxes[1]) if step == 4 else tracker.locate(state, frames[number])
+            )
+            assert state.box == pytest.approx(state.box.confined(frames[0].bounds))
+            assert 0 <= state.confidence <= 1
+            assert 0.5 < state.scale < 2
+
+
 def test_agile_takes_no_change_of_exposure_for_a_change_of_size():
     image = patch_at(140, 96)
     frames = [Frame((image * gain).astype(np.uint8)) for gain in np.linspace(1, 0.4, 12)]
