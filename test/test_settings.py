@@ -154,7 +154,13 @@ def test_the_arguments_choose_the_nodes(tmp_path, arguments, nodes):
 
 @pytest.mark.parametrize(
     "arguments",
-    [{"namespace": "2 robots"}, {"image_topic": "a b"}, {"source": "missing.mp4"}, {"localizer.range": "ground"}],
+    [
+        {"namespace": "2 robots"},
+        {"image_topic": "a b"},
+        {"source": "missing.mp4"},
+        {"localizer.range": "ground"},
+        {"shared_verifier": "/front"},
+    ],
 )
 def test_a_launch_is_refused_before_any_node_starts(tmp_path, arguments):
     with pytest.raises(InputError, match=next(iter(arguments))):

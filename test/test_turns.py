@@ -1,10 +1,12 @@
 """The shared verifier's order of work, and the tracker node's time."""
 
 import numpy as np
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from ptav_ros.box import Box
+from ptav_ros.errors import InputError
 from ptav_ros.frame import Window
 from ptav_ros.loop.messages import Request
 from ptav_ros.ros.stream_time import StreamClock
@@ -26,6 +28,19 @@ def test_only_the_newest_job_is_done_and_checks_go_before_clicks():
     for job in (click("a", 1), request(1), request(2), click("b", 2), request(1, frame=5), click("a", 3)):
         turns.add(job)
     assert [job[:2] for job in iter(turns.take, None)] == [(1, 5), (2, 0), ("a", 3), ("b", 2)]
+
+
+def test_checks_go_between_the_steps_of_a_click_until_a_later_one_replaces_it():
+    turns = Turns()
+    turns.add(click("a", 1))
+    begun = turns.take()
+    for frame in range(3):
+        turns.add(request(1, frame))
+        turns.add(click("b", frame))
+        assert [job.frame for job in turns.during(begun)] == [frame]
+    turns.add(click("a", 2))
+    with pytest.raises(InputError, match="later click"):
+        list(turns.during(begun))
 
 
 @given(st.integers(1, 6), st.integers(0, 3))

@@ -24,7 +24,7 @@ from ptav_ros.evaluation.sequence import Sequence
 from ptav_ros.ros import dds
 from ptav_ros.ros.supervisor import Supervisor
 from ptav_ros.simulation.driver import Driver
-from ptav_ros.simulation.isolation import forget_dds_settings
+from ptav_ros.simulation.isolation import isolate
 
 ONE_WAY = 0.05  # seconds
 LOSS = 0.05  # of the packets, each way
@@ -78,7 +78,8 @@ class Radio(threading.Thread):
 
 def link(config: Config, sequences: list[Sequence]) -> Table:
     """100 ms round trip and 5% loss each way, with one outage of 5 s a third of the way through."""
-    forget_dds_settings()
+    isolate()
+    del os.environ[dds.profile_variable()]  # The link's own profile is measured, and the namespaces confine it.
     station, robot = (Supervisor(arguments_of(replace(config, side=side))) for side in ("station", "robot"))
     with contextlib.ExitStack() as stack:
         far = _enter_new_host("192.0.2.2")

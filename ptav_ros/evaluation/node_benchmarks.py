@@ -45,8 +45,7 @@ def latency(config: Config, frames: int = 450) -> Table:
     with private_nodes(arguments_of(config)) as driver:
         driver.connect(np.zeros((48, 64, 3), np.uint8))
         first = 1000 * (time.monotonic() - started)
-        if config.verifier != "none":
-            driver.await_verifier()
+        driver.await_verifier()
         for size in SIZES:
             images, box = footage(size)
             messages = [image_message(image, Header()) for image in images]
@@ -71,8 +70,7 @@ def play_sequences(driver: Driver, sequences: Iterable[Sequence]) -> dict[Sequen
 
 def live(config: Config, sequences: list[Sequence]) -> dict[Sequence, Outcome]:
     with private_nodes(arguments_of(config)) as driver:
-        if config.verifier != "none":
-            driver.await_verifier()
+        driver.await_verifier()
         return play_sequences(driver, sequences)
 
 
@@ -102,8 +100,7 @@ def soak(config: Config, frames: int) -> Table:
     """Each node's megabytes and the median milliseconds a frame, after the first fifth of the run and at its end."""
     with private_nodes(arguments_of(config)) as driver:
         assert driver.supervisor
-        if config.verifier != "none":
-            driver.await_verifier()
+        driver.await_verifier()
         pids = {f"{name} MB": process.pid for name, process in driver.supervisor.processes.items()}
         samples = [
             [*map(resident_megabytes, pids.values()), float(np.median(latencies))]

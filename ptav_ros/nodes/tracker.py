@@ -73,7 +73,7 @@ class TrackerNode(ManagedNode):
         del self._camera
 
     def cleanup(self) -> None:
-        if self._side.target_id and not stopping.asked:
+        if self._side.target_id and not self.finished:  # A process that is ending leaves the target to the next.
             self._targeting.clear()
         del self._side, self._boxes, self._targeting
         gc.unfreeze()

@@ -14,7 +14,7 @@ from ptav_ros.ros import stopping, topics
 from ptav_ros.ros.conversions import feedback_message, request_of, window_of
 from ptav_ros.ros.lifecycle import ManagedNode
 from ptav_ros.ros.subscriptions import subscribe_to_large
-from ptav_ros.ros.turns import Click
+from ptav_ros.ros.turns import REPLACED, Click
 from ptav_ros.ros.worker_link import Checked, Loaded, Picked, WorkerLink
 from ptav_ros.srv import Pick
 
@@ -67,7 +67,7 @@ class VerifierNode(ManagedNode):
     async def _on_pick(self, request: Pick.Request, response: Pick.Response) -> Pick.Response:
         assert self._worker
         if earlier := self._clicks.get(request.tracker):
-            self._answer_click(Picked(earlier[0], refusal="a later click replaced it"))
+            self._answer_click(Picked(earlier[0], refusal=REPLACED))
         click = Click(request.tracker, next(self._click_numbers), window_of(request.window), request.x, request.y)
         answer = Future(executor=self.executor)
         self._clicks[click.tracker] = click.number, answer

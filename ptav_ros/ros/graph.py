@@ -41,6 +41,8 @@ class Graph(NamedTuple):
 def _nodes(config: Config) -> list[str]:
     if config.shared_verifier and config.verifier == "none":
         raise InputError("shared_verifier is set, but verifier is none")
+    if config.shared_verifier and config.shared_verifier.rpartition("/")[2] != "verifier":
+        raise InputError(f"shared_verifier takes a node's name, such as {config.shared_verifier}/verifier")
     on_robot = config.side != "station"
     on_station = config.side != "robot"
     wanted = {

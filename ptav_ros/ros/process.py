@@ -43,6 +43,7 @@ def _run(name: str) -> None:
             executor.spin_once(timeout_sec=0.1)
     finally:
         if node:
+            node.finish()
             node.close()
             executor.shutdown()
             node.destroy_node()

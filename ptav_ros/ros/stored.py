@@ -61,6 +61,9 @@ class RestartCopy:
         self._failing = False
 
     def read(self) -> Request | None:
+        return self._writer.submit(self._read).result()  # after any write that is under way
+
+    def _read(self) -> Request | None:
         if not (self._path and self._path.is_file() and self._path.stat().st_size):
             return None
         try:

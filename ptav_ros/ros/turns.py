@@ -2,10 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
+from ptav_ros.errors import InputError
 from ptav_ros.frame import Window
 from ptav_ros.loop.messages import Request
+
+REPLACED = "a later click replaced it"
 
 
 class Click(NamedTuple):
@@ -17,10 +21,7 @@ class Click(NamedTuple):
 
 
 class Turns:
-    """In each round, every target's newest request, and then one click.
-
-    So a check never waits for a click that has not begun, unless that target has had its turn.
-    """
+    """In each round, every target's newest request, and then one step of a click."""
 
     def __init__(self) -> None:
         self._requests: dict[int, Request] = {}
@@ -35,14 +36,21 @@ class Turns:
             self._requests[job.target_id] = job
 
     def take(self) -> Request | Click | None:
-        if request := self.take_request():
+        if request := self._take_request():
             return request
         self._served.clear()
         if self._clicks:
             return self._clicks.pop(next(iter(self._clicks)))
-        return self.take_request()
+        return self._take_request()
 
-    def take_request(self) -> Request | None:
+    def during(self, click: Click) -> Iterator[Request]:
+        """A round between two steps of a click. Raises InputError if a later click has replaced that one."""
+        if click.tracker in self._clicks:
+            raise InputError(REPLACED)
+        yield from iter(self._take_request, None)
+        self._served.clear()
+
+    def _take_request(self) -> Request | None:
         """The next of this round, if it has one left."""
         for target_id in self._requests:
             if target_id not in self._served:

@@ -61,10 +61,16 @@ class Worker:
     def _pick(self, click: Click) -> None:
         verifier: Any = self._side.verifier
         try:
-            picked = Picked(click.number, verifier.pick(click.image, click.x, click.y))
+            picked = Picked(click.number, verifier.pick(click.image, click.x, click.y, lambda: self._pause(click)))
         except InputError as error:
             picked = Picked(click.number, refusal=str(error))
         self._connection.send(picked)
+
+    def _pause(self, click: Click) -> None:
+        self._collect()
+        for request in self._turns.during(click):
+            self._check(request)
+            self._collect()
 
 
 def main(connection: Connection) -> None:

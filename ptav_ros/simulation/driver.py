@@ -97,6 +97,8 @@ class Driver:
 
     def await_verifier(self, timeout: float = 900.0) -> None:
         """The first start includes downloading the models."""
+        if self.supervisor and self.supervisor.graph.config.verifier == "none":
+            return
         self.diagnostics.pop("verifier", None)
         self.wait(timeout, lambda: "verifier" in self.diagnostics)
         if (message := self.diagnostics.get("verifier", {}).get("message")) != "ready":

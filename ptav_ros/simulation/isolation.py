@@ -41,15 +41,11 @@ def _claim_domain() -> tuple[int, socket.socket]:
     raise InputError(f"the ROS domains {DOMAINS[0]} to {DOMAINS[-1]} are all in use: let another demo or test finish")
 
 
-def forget_dds_settings() -> None:
+def isolate() -> None:
+    """From now on, this process and its children have a ROS domain to themselves, on loopback."""
     for name in (dds.OLD_VARIABLE, dds.NEW_VARIABLE, "ROS_LOCALHOST_ONLY", "ROS_DISCOVERY_SERVER", "ROS_STATIC_PEERS"):
         os.environ.pop(name, None)
     os.environ.update(RMW_IMPLEMENTATION="rmw_fastrtps_cpp", ROS_AUTOMATIC_DISCOVERY_RANGE="SYSTEM_DEFAULT")
-
-
-def isolate() -> None:
-    """From now on, this process and its children have a ROS domain to themselves, on loopback."""
-    forget_dds_settings()
     os.environ["ROS_DOMAIN_ID"] = str(_claim_domain()[0])
     os.environ[dds.profile_variable()] = str(dds.shipped_profile("fastdds_loopback"))
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from scipy.special import expit
 
@@ -57,8 +57,8 @@ class Fusion(Verifier):
             for cells in (gallery.CELLS, detector.CELLS):
                 backbone.warm_up(cells * backbone.stride)
 
-    def pick(self, image: Window, x: float, y: float) -> Box:
-        return pick(self._segmenter, image, x, y)
+    def pick(self, image: Window, x: float, y: float, pause: Callable[[], object] = lambda: None) -> Box:
+        return pick(self._segmenter, image, x, y, pause)
 
     def introduce(self, request: Request) -> FusionTarget:
         return FusionTarget(self._segmenter, self._backbone, request)
