@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import argparse
-import os
+import importlib
 from pathlib import Path
 from types import ModuleType
 from typing import TYPE_CHECKING
@@ -14,7 +14,12 @@ from ptav_ros.errors import InputError
 if TYPE_CHECKING:
     from ptav_ros.evaluation.report import Table
 
-SPEED_PARTS = ("trackers", "loop", "verifiers", "pacing", "encodings", "commands", "latency")
+# Each part is a function of this name in one of evaluation's modules.
+SPEED_PARTS = {
+    **dict.fromkeys(("trackers", "loop", "verifiers", "pacing"), "speed"),
+    **dict.fromkeys(("encodings", "sources", "commands"), "input_speed"),
+    "latency": "node_benchmarks",
+}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -52,8 +57,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     soak = add("soak", "watch the nodes' memory and speed over a long run")
     soak.add_argument("--frames", type=options.bounded(int, 1, 1e9), default=100_000)
     ablations = add("ablations", "regenerate the ablation tables")
-    ablations.add_argument("--groups", type=lambda text: text.split(","), metavar="NAME,…", help="By default, all.")
+    ablations.add_argument("--groups", type=options.names, metavar="NAME,…", help="By default, all.")
     ablations.add_argument("--out", type=Path, default=Path("results/ablations"), metavar="FOLDER")
+    options.add_jobs(ablations)
 
 
 def run(arguments: argparse.Namespace) -> int | None:
@@ -64,26 +70,25 @@ def run(arguments: argparse.Namespace) -> int | None:
 def _show(table: Table, heading: str, caption: str | None = None) -> None:
     from ptav_ros.evaluation.report import markdown
 
-    print(*[f"{caption}\n"] * bool(caption), markdown(table, heading), sep="\n", end="\n\n", flush=True)
+    if caption:
+        print(caption, end="\n\n")
+    print(markdown(table, heading), end="\n\n", flush=True)
 
 
-def _node_benchmarks() -> ModuleType:
-    from ptav_ros.ros.supervisor import require_ros
+def _module(name: str) -> ModuleType:
+    if name in ("node_benchmarks", "link_benchmark"):
+        from ptav_ros.ros.supervisor import require_ros
 
-    require_ros()
-    from ptav_ros.evaluation import node_benchmarks as benchmarks
-
-    return benchmarks
+        require_ros()
+    return importlib.import_module(f"ptav_ros.evaluation.{name}")
 
 
 def _speed(arguments: argparse.Namespace) -> None:
-    from ptav_ros.evaluation import speed
-
     if unknown := set(arguments.parts) - set(SPEED_PARTS):
         raise InputError(f"there is no part {', '.join(sorted(unknown))}. The parts are: {', '.join(SPEED_PARTS)}")
     config = options.config_of(arguments)
     for part in arguments.parts or SPEED_PARTS:
-        measure = getattr(_node_benchmarks() if part == "latency" else speed, part)
+        measure = getattr(_module(SPEED_PARTS[part]), part)
         _show(measure(config), part, measure.__doc__)
 
 
@@ -124,16 +129,13 @@ def _live(arguments: argparse.Namespace) -> None:
     from ptav_ros.evaluation.report import by_sequence
 
     sequences = find_sequences(arguments.dataset, arguments.only)
-    _show(by_sequence(_node_benchmarks().live(options.config_of(arguments), sequences)), "sequence")
+    _show(by_sequence(_module("node_benchmarks").live(options.config_of(arguments), sequences)), "sequence")
 
 
 def _link(arguments: argparse.Namespace) -> None:
     from ptav_ros.evaluation.datasets import find_sequences
-    from ptav_ros.ros.supervisor import require_ros
 
-    require_ros()
-    from ptav_ros.evaluation.link_benchmark import link
-
+    link = _module("link_benchmark").link
     _show(link(options.config_of(arguments), find_sequences(arguments.dataset, arguments.only)), "run", link.__doc__)
 
 
@@ -165,7 +167,7 @@ def _gpu(arguments: argparse.Namespace) -> int:
 
 
 def _soak(arguments: argparse.Namespace) -> int:
-    table = _node_benchmarks().soak(options.config_of(arguments), arguments.frames)
+    table = _module("node_benchmarks").soak(options.config_of(arguments), arguments.frames)
     _show(table, "soak")
     return int(any(row["growth"] >= 0.05 for name, row in table.items() if name.endswith("MB")))
 
@@ -176,6 +178,6 @@ def _ablations(arguments: argparse.Namespace) -> None:
 
     if unknown := set(arguments.groups or ()) - set(GROUPS):
         raise InputError(f"there is no group {', '.join(sorted(unknown))}. The groups are: {', '.join(GROUPS)}")
-    sequences, jobs = find_sequences(arguments.dataset, arguments.only), min(8, len(os.sched_getaffinity(0)))
-    for group, table in run_ablations(arguments.groups or list(GROUPS), sequences, arguments.out, jobs):
+    sequences = find_sequences(arguments.dataset, arguments.only)
+    for group, table in run_ablations(arguments.groups or list(GROUPS), sequences, arguments.out, arguments.jobs):
         _show(table, group)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import argparse
-import os
 from pathlib import Path
 
 from ptav_ros.cli import options
@@ -17,12 +16,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="FOLDER",
         help="Where the results go; by default under ./results. Finished sequences in it are not run again.",
     )
-    parser.add_argument(
-        "--jobs",
-        type=options.bounded(int, 1, 256),
-        default=min(8, len(os.sched_getaffinity(0))),
-        help="Sequences to run at once; by default %(default)s. Use 1 when the times matter.",
-    )
+    options.add_jobs(parser)
     parser.add_argument(
         "--variants",
         type=options.names,

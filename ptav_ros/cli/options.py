@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import os
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -61,6 +62,15 @@ def delay_of(arguments: argparse.Namespace) -> Delay:
 
     text = arguments.verifier_delay
     return Delay(times_cpu=float(text[:-1])) if text.endswith("x") else Delay(seconds=float(text) / 1000)
+
+
+def add_jobs(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--jobs",
+        type=bounded(int, 1, 256),
+        default=min(8, len(os.sched_getaffinity(0))),
+        help="Sequences to run at once; by default %(default)s. Use 1 when the times matter.",
+    )
 
 
 def add_repeats(parser: argparse.ArgumentParser) -> None:

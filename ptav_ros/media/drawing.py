@@ -69,8 +69,10 @@ class VideoWriter:
 
         with self._errors_named():
             if self._container is None:
-                self._open(image.shape[1], image.shape[0])
-            picture = av.VideoFrame.from_ndarray(np.ascontiguousarray(image), format="bgr24")
+                self._open(image.shape[1] // 2 * 2, image.shape[0] // 2 * 2)  # Chroma comes in 2 x 2 blocks.
+            size = self._stream.codec_context.width, self._stream.codec_context.height
+            planes = cv2.cvtColor(cv2.resize(image, size), cv2.COLOR_BGR2YUV_I420)  # a third of FFmpeg's time
+            picture = av.VideoFrame.from_ndarray(planes, format="yuv420p")
             self._container.mux(self._stream.encode(picture))
 
     @contextlib.contextmanager
