@@ -196,6 +196,20 @@ def test_large_jpegs_are_decoded_once_each_as_finely_as_they_are_read(large_jpeg
     assert len(flags) == 8  # The oldest had left the cache.
 
 
+@pytest.mark.parametrize(
+    "options", [(), (cv2.IMWRITE_JPEG_PROGRESSIVE, 1), (cv2.IMWRITE_JPEG_RST_INTERVAL, 7), "turned"]
+)
+def test_every_kind_of_large_jpeg_has_its_size_and_pixels(large_jpeg, options):
+    data = cv2.imencode(".jpg", large_jpeg[1].pixels, () if options == "turned" else options)[1].tobytes()
+    if options == "turned":  # An EXIF segment with one tag: orientation 6.
+        exif = b"Exif\0\0MM\0*" + struct.pack(">IHHHIHHI", 8, 1, 0x112, 3, 1, 6, 0, 0)
+        data = data[:2] + b"\xff\xe1" + struct.pack(">H", len(exif) + 2) + exif + data[2:]
+    whole = Frame(cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_COLOR))
+    frame = Decoder().decode(SimpleNamespace(format="jpeg", data=data))
+    assert frame.bounds == whole.bounds == ((0, 0, 1001, 1603) if options == "turned" else (0, 0, 1603, 1001))
+    assert (frame.bgr() == whole.pixels).all()
+
+
 def test_a_large_jpeg_that_is_cut_short_is_refused_at_once(large_jpeg):
     with pytest.raises(InputError, match="corrupt"):
         Decoder().decode(SimpleNamespace(format="jpeg", data=large_jpeg[0].data[:50_000]))
