@@ -1,3 +1,5 @@
+import csv
+import json
 import subprocess
 import sys
 
@@ -92,6 +94,21 @@ def test_eval_runs_in_parallel_resumes_and_does_not_mix_settings(tmp_path, capsy
     assert ((out / "tracks/a.csv").stat().st_mtime_ns, (out / "tracks/b.csv").exists()) == (finished, True)
     assert ptav(*command, "--tracker", "kcf") == 2
     assert "tracker=agile" in capsys.readouterr().err
+
+
+def test_eval_repeats_its_variants_and_records_a_delay_in_cpu_time(tmp_path):
+    write_sequence(tmp_path / "set/a")
+    (tmp_path / "set/index.csv").write_text("name,fps\na,5\n")
+    out = tmp_path / "out"
+    more = "--variants", "plain,looking-away,grey+reversed", "--repeats", 2, "--verifier-delay", "3x", "--jobs", 1
+    assert ptav("eval", tmp_path / "set", "--verifier", "none", "--out", out, *more) == 0
+    with (out / "by_variant.csv").open() as file:
+        rows = {row["variant"]: row for row in csv.DictReader(file)}
+    assert list(rows) == ["plain", "plain, sd", "grey+reversed", "grey+reversed, sd"]  # It is too short to look away.
+    assert (rows["plain"]["kept"], rows["plain"]["wrong"], float(rows["plain"]["cpu"]) > 0) == ("1.000", "0.000", True)
+    starts = [read_results(out / f"tracks/grey+reversed+jitter{seed}/a.csv")[0].estimate.box for seed in (1, 2)]
+    assert starts[0] != starts[1] and all(box.iou(TRUTH[-1]) > 0.9 for box in starts)
+    assert json.loads((out / "settings.json").read_text())["verifier_delay"] == "3x"
 
 
 def test_a_trax_client_runs_us_and_resets_us(tmp_path):

@@ -7,7 +7,7 @@ from footage import write_sequence
 
 from ptav_ros.box import Box
 from ptav_ros.errors import InputError
-from ptav_ros.evaluation import report, variants
+from ptav_ros.evaluation import peers, report, variants
 from ptav_ros.evaluation.datasets import find_sequences
 from ptav_ros.evaluation.metrics import Cpu, Outcome, precision_curve, success_curve, summarise
 from ptav_ros.evaluation.sequence import Mark, Sequence
@@ -158,6 +158,24 @@ def test_jitter_is_seeded_small_and_leaves_the_labels(square):
 def test_a_new_start_is_on_a_clear_view():
     truth = [[0, 0, 20, 20]] * 6 + [[0, 0, 5, 20], NAN]
     assert variants.backwards(labelled(truth, [0] * 5 + [Mark.OBSCURED, 0, 0])).numbers == range(4, -1, -1)
+
+
+def test_a_peer_is_tracking_above_the_score_that_keeps_nine_tenths_of_its_good_frames(square):
+    class Peer:
+        """Right for 50 frames with scores from 0.5 up, and then wrong with a score of 0.9."""
+
+        def init(self, image, box):
+            self.number = 0
+
+        def update(self, image):
+            self.number += 1
+            return True, square.truth[self.number] + [0, 30 * (self.number >= 50), 0, 0]
+
+        def getTrackingScore(self):
+            return min(0.5 + self.number / 100, 0.9)
+
+    figures = summarise(peers.compare([], [square], {"peer": Peer})["peer"])
+    assert [figures[name] for name in ("kept", "wrong", "switches")] == pytest.approx([45 / 65, 15 / 60, 1])
 
 
 def test_a_killed_worker_is_an_error():

@@ -16,7 +16,7 @@ COMMANDS = {
     "demo": "run the real nodes on the built-in scene and write a video",
     "up": "start the nodes without `ros2 launch`",
     "select": "pick the target with the mouse",
-    "track": "track through a video, image folder or bag, offline",
+    "track": "track through a video, image folder, bag or stream, without ROS",
     "eval": "measure accuracy on annotated sequences",
     "bench": "measure speed, alone or beside OpenCV's trackers",
     "vot": "be the tracker that vot-toolkit runs, over TraX",

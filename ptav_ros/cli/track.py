@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import contextlib
+import itertools
 from collections import Counter, deque
 from collections.abc import Iterator
 from pathlib import Path
@@ -69,7 +70,7 @@ def run(arguments: argparse.Namespace) -> None:
     from tqdm import tqdm
 
     from ptav_ros.loop.messages import Estimate, State
-    from ptav_ros.media.drawing import VideoWriter, annotate
+    from ptav_ros.media.drawing import VideoWriter, annotate, container_for
     from ptav_ros.media.outputs import check_outputs, writing
     from ptav_ros.media.results import Result, write_results
     from ptav_ros.pipeline import Pipeline
@@ -82,8 +83,11 @@ def run(arguments: argparse.Namespace) -> None:
     check_target(box, None if source.live else next(source.frames()).bounds)
     outputs = [path for path in (arguments.out, arguments.video) if path]
     check_outputs(outputs, source.files)
-    video = VideoWriter(arguments.video, source.fps) if arguments.video else None
+    if arguments.video:
+        container_for(arguments.video)
     rows = _rows(Pipeline(config), source, box, options.delay_of(arguments), arguments.revised)
+    rows = itertools.chain([next(rows)], rows)  # Only now is a stream's rate known.
+    video = VideoWriter(arguments.video, source.fps) if arguments.video else None
     counts: Counter[str] = Counter()
 
     def results() -> Iterator[Result]:

@@ -1,10 +1,10 @@
-"""Annotated sequences, in the layouts in which OTB, TC128, UAV123, VOT, LaSOT, GOT-10k and MOTChallenge come."""
+"""Find a dataset's sequences, and apply the lists that users keep beside them: targets.csv and index.csv."""
 
 from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
@@ -12,17 +12,10 @@ from pathlib import Path
 import numpy as np
 
 from ptav_ros.errors import InputError
-from ptav_ros.evaluation.annotations import read_boxes, read_table, read_text
+from ptav_ros.evaluation.annotations import read_table
+from ptav_ros.evaluation.layouts import folders_in, parse_rate, sequences_below, sequences_in, uav_sequences
 from ptav_ros.evaluation.mot import MotVideo, is_mot
-from ptav_ros.evaluation.sequence import Mark, Sequence
-from ptav_ros.media.folders import files_in, images_in, natural_key
-from ptav_ros.media.sources import IMAGE_FOLDERS
-from ptav_ros.settings import SETTINGS
-
-# The OTB sequences whose folders hold more images than were annotated, with the first annotated image.
-OTB_FIRST_FRAMES = {"David": 300, "Diving": 1, "Football1": 1, "Freeman3": 1, "Freeman4": 1}
-GOT10K_FPS = 10.0
-UAV_ATTRIBUTES = ("SV", "ARC", "LR", "FM", "FOC", "POC", "OV", "BC", "IV", "VC", "CM", "SOB")
+from ptav_ros.evaluation.sequence import Sequence
 
 
 def find_sequences(root: Path, names: list[str] | None = None) -> list[Sequence]:
@@ -31,13 +24,15 @@ def find_sequences(root: Path, names: list[str] | None = None) -> list[Sequence]
     if not root.is_dir():
         raise InputError(f"{root} is not a folder")
     if (root / "data_seq").is_dir():
-        found = [s for folder in _folders(root / "anno") if folder.name != "UAV20L" for s in _uav(root, folder)]
+        found = [
+            s for folder in folders_in(root / "anno") if folder.name != "UAV20L" for s in uav_sequences(root, folder)
+        ]
     elif root.parent.name == "anno" and (root.parents[1] / "data_seq").is_dir():
-        found = list(_uav(root.parents[1], root))
+        found = list(uav_sequences(root.parents[1], root))
     elif targets := _targets_for(root):
         found = targets
     else:
-        found = _below(root, depth=2)
+        found = sequences_below(root, depth=2)
     if not found:
         raise InputError(f"{root} holds no sequences: each needs a folder with its frames and groundtruth_rect.txt")
     if unknown := set(names or ()) - {s.name for s in found} - {s.video for s in found}:
@@ -55,129 +50,6 @@ def find_sequences(root: Path, names: list[str] | None = None) -> list[Sequence]
     return found
 
 
-def _folders(parent: Path) -> list[Path]:
-    return sorted((path for path in parent.glob("*") if path.is_dir()), key=natural_key)
-
-
-def _below(folder: Path, depth: int) -> list[Sequence]:
-    """LaSOT has a folder for each class, and VOT's workspace and MOTChallenge one above their sequences."""
-    found = list(_in_folder(folder))
-    return found if found or not depth else [s for inner in _folders(folder) for s in _below(inner, depth - 1)]
-
-
-def _video_of(name: str) -> str:
-    """OTB and UAV123 number the targets or the parts of one video: Jogging-1, group2_3."""
-    return re.sub(r"[-_.]\d$", "", name)
-
-
-def _rate(text: str, where: object) -> float:
-    try:
-        return float(SETTINGS["fps"].parse(text or 0))
-    except InputError as error:
-        raise InputError(f"{where}: {error}") from None
-
-
-def _footage(folder: Path, first: int | None = None, count: int = 0) -> Path | tuple[Path, ...]:
-    """A folder's images, or `count` of them from the one numbered `first`; the folder itself if it has a video."""
-    inner = next((folder / name for name in IMAGE_FOLDERS if (folder / name).is_dir()), folder)
-    images = images_in(inner)
-    if len(images) <= 1:
-        return folder
-    if first is not None and len(images) != count:
-        images = [path for path in images if first <= int(re.sub(r"\D", "", path.stem) or -1) < first + count]
-    return tuple(images)
-
-
-def _words(path: Path) -> tuple[str, ...]:
-    return tuple(re.findall(r"[\w-]+", read_text(path))) if path.is_file() else ()
-
-
-def _in_folder(folder: Path) -> Iterator[Sequence]:
-    annotated = sorted(folder.glob("groundtruth_rect*.txt"))
-    targets = [path for path in annotated if read_text(path).strip()]  # OTB's Human4 has an empty one beside its own.
-    if annotated and not targets:
-        raise InputError(f"{annotated[0]} is empty")
-    for path in targets:  # OTB
-        truth = read_boxes(path, origin=1)
-        name = folder.name + (path.stem.removeprefix("groundtruth_rect") if len(targets) > 1 else "")
-        footage = _footage(folder, OTB_FIRST_FRAMES.get(folder.name), len(truth))
-        yield Sequence(name, footage, truth, attributes=_words(folder / "attrs.txt"), video=_video_of(name))
-    if targets:
-        return
-    for path in folder.glob("*_gt.txt"):  # TC128
-        stem, truth = path.name.removesuffix("_gt.txt"), read_boxes(path, origin=1)
-        first = next((int(word) for word in _words(folder / f"{stem}_frames.txt") if word.isdigit()), None)
-        yield Sequence(
-            folder.name, _footage(folder, first, len(truth)), truth, attributes=_words(folder / f"{stem}_att.txt")
-        )
-        return
-    if is_mot(folder):
-        yield from MotVideo(folder).everyone()
-    elif (folder / "full_occlusion.txt").is_file():
-        yield _lasot(folder)
-    elif (folder / "absence.label").is_file():
-        yield _got10k(folder)
-    elif (folder / "groundtruth.txt").is_file():
-        yield _vot(folder)
-
-
-def _labels(path: Path, count: int) -> np.ndarray:
-    """A whole number a frame."""
-    words = _words(path)
-    if len(words) != count or not all(word.isdecimal() for word in words):
-        raise InputError(f"{path} needs a whole number for each of {count} frames, and has {len(words)} entries")
-    return np.array([int(word) for word in words])
-
-
-def _property(path: Path, pattern: str) -> str:
-    match = re.search(pattern, read_text(path), re.MULTILINE | re.IGNORECASE) if path.is_file() else None
-    return match[1] if match else ""
-
-
-def _lasot(folder: Path) -> Sequence:
-    truth = read_boxes(folder / "groundtruth.txt", origin=1)
-    truth[_labels(folder / "out_of_view.txt", len(truth)) > 0] = np.nan
-    hidden = _labels(folder / "full_occlusion.txt", len(truth)) > 0
-    return Sequence(folder.name, _footage(folder), truth, marks=np.where(hidden, Mark.HIDDEN, 0).astype(np.uint8))
-
-
-def _got10k(folder: Path) -> Sequence:
-    """`cover` grades the visible share from 0 to 8. The toolkit scores the frames above 0."""
-    truth = read_boxes(folder / "groundtruth.txt", origin=0)
-    truth[_labels(folder / "absence.label", len(truth)) > 0] = np.nan
-    cover = _labels(folder / "cover.label", len(truth))
-    marks = np.select([cover == 0, cover < 6], [Mark.HIDDEN, Mark.OBSCURED]).astype(np.uint8)
-    info = folder / "meta_info.ini"
-    fps = _rate(_property(info, r"^\s*anno_fps\s*:\s*(.*?)\s*(?:Hz)?\s*$"), info) or GOT10K_FPS
-    return Sequence(folder.name, _footage(folder), truth, origin=0, stated_fps=fps, marks=marks)
-
-
-def _vot(folder: Path) -> Sequence:
-    tags = tuple(tag.stem for tag in files_in(folder, (".tag", ".label")) if "1" in _words(tag))
-    fps = _rate(_property(folder / "sequence", r"^\s*fps\s*=(.*)$").strip(), folder / "sequence")
-    truth = read_boxes(folder / "groundtruth.txt", origin=0)
-    return Sequence(folder.name, _footage(folder), truth, origin=0, stated_fps=fps, attributes=tags)
-
-
-def _uav(root: Path, annotations: Path) -> Iterator[Sequence]:
-    """UAV123 cuts several sequences from one video; configSeqs.m says where."""
-    if not (root / "configSeqs.m").is_file():
-        raise InputError(f"{root} lacks the dataset's configSeqs.m, which gives each sequence's frames")
-    pattern = r"'name',\s*'(\w+)'.*?'startFrame',\s*(\d+),\s*'endFrame',\s*(\d+)"
-    spans = [(name, int(a), int(b)) for name, a, b in re.findall(pattern, read_text(root / "configSeqs.m"))]
-    videos = root / "data_seq" / annotations.name.replace("UAV20L", "UAV123")
-    for path in files_in(annotations, (".txt",)):
-        truth = read_boxes(path, origin=1)
-        first = next((a for name, a, b in spans if name == path.stem and b - a + 1 == len(truth)), 1)
-        folder = videos / (path.stem if (videos / path.stem).is_dir() else re.sub(r"_\d+$", "", path.stem))
-        if not folder.is_dir():
-            raise InputError(f"{folder}, which holds the frames of {path.stem}, is missing")
-        flags = zip(UAV_ATTRIBUTES, _words(annotations / "att" / path.name), strict=False)
-        attributes = tuple(name for name, flag in flags if flag == "1")
-        fps = 10.0 if "10fps" in annotations.name else 0.0
-        yield Sequence(path.stem, _footage(folder, first, len(truth)), truth, 1, fps, attributes, folder.name)
-
-
 def _targets_for(root: Path) -> list[Sequence]:
     """A targets.csv beside the videos' folders lists the sequences to cut from them."""
     path = next((path for path in (root / "targets.csv", root.parent / "targets.csv") if path.is_file()), None)
@@ -191,7 +63,8 @@ def _targets_for(root: Path) -> list[Sequence]:
 
 
 def _target(path: Path, row: dict[str, str], crowd: Callable[[Path], MotVideo]) -> Sequence:
-    name, folder = row["name"], path.parent / row["video"]
+    name = row["name"]
+    folder = path.parent / row["video"]
     where = f"{path}, {name}"
 
     def whole_number(column: str, default: int | None = None) -> int:
@@ -203,14 +76,14 @@ def _target(path: Path, row: dict[str, str], crowd: Callable[[Path], MotVideo]) 
         raise InputError(f"{where}: a name becomes a file's, so it cannot hold a / or start with a dot")
     if is_mot(folder):
         whole = crowd(folder).track(whole_number("track_id"), name)
-    elif len(found := list(_in_folder(folder))) == 1:
+    elif len(found := list(sequences_in(folder))) == 1:
         whole = found[0]
     else:
         raise InputError(f"{where}: {folder} must hold gt/gt.txt or the annotations of one target")
     first, last = whole_number("first_frame", 1), whole_number("last_frame", len(whole))
     if not 1 <= first <= last <= len(whole):
         raise InputError(f"{where}: frames {first} to {last} are not among the video's, 1 to {len(whole)}")
-    fps = _rate(row.get("fps", ""), where) or whole.stated_fps
+    fps = parse_rate(row.get("fps", ""), where) or whole.stated_fps
     whole = replace(whole, name=name, video=row["video"], stated_fps=fps)
     return whole if last - first + 1 == len(whole) else whole.cut(slice(first - 1, last))
 
@@ -225,7 +98,7 @@ def _with_index(sequences: list[Sequence], root: Path) -> list[Sequence]:
         described.append(
             replace(
                 sequence,
-                stated_fps=_rate(row.get("fps", ""), f"{path}, {sequence.name}") or sequence.stated_fps,
+                stated_fps=parse_rate(row.get("fps", ""), f"{path}, {sequence.name}") or sequence.stated_fps,
                 attributes=tuple(re.findall(r"[^\s,;]+", row.get("attributes", ""))) or sequence.attributes,
                 video=row.get("video", sequence.video),
             )

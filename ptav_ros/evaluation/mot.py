@@ -69,7 +69,8 @@ class MotVideo:
         """The share of a box in view. Unless labelled, what is in the image and behind nobody whose feet are lower."""
         if self._has_visibility:
             return float(self._rows[row, VISIBLE])
-        box, others = self._boxes[row], self._boxes[self._rows[:, FRAME] == self._rows[row, FRAME]]
+        box = self._boxes[row]
+        others = self._boxes[self._rows[:, FRAME] == self._rows[row, FRAME]]
         nearer = others[others[:, 1] + others[:, 3] > box[1] + box[3]]
         shared = np.minimum(nearer[:, :2] + nearer[:, 2:], box[:2] + box[2:]) - np.maximum(nearer[:, :2], box[:2])
         covered = shared.clip(0).prod(1).max(initial=0)
@@ -79,9 +80,11 @@ class MotVideo:
         """One id over the whole video. Where it has no line, the target is gone."""
         if track_id not in self._rows[:, ID]:
             raise InputError(f"{self._path} has no id {track_id}")
-        truth, marks = np.full((self._length, 4), np.nan), np.zeros(self._length, np.uint8)
+        truth = np.full((self._length, 4), np.nan)
+        marks = np.zeros(self._length, np.uint8)
         for row in np.flatnonzero((self._rows[:, ID] == track_id) & (self._boxes[:, 2:] > 0).all(1)):
-            number, shown = int(self._rows[row, FRAME]) - 1, self._shown(row)
+            number = int(self._rows[row, FRAME]) - 1
+            shown = self._shown(row)
             truth[number] = self._boxes[row]
             if shown < HIDDEN_BELOW and self._has_visibility:
                 marks[number] = Mark.HIDDEN

@@ -140,7 +140,8 @@ def _note(folder: Path, sequence: Sequence) -> dict[str, Any]:
 
 def _claim(folder: Path, trial: Trial, sequences: list[Sequence]) -> None:
     """Record the settings, or check that the results already there were made with the same ones."""
-    path, record = folder / "settings.json", trial.record()
+    path = folder / "settings.json"
+    record = trial.record()
     check_outputs([path, *(place(folder, s) for s in sequences for place in (track_path, _note_path))])
     if path.is_file() and any(folder.glob("tracks/**/*.csv")):
         before = json.loads(path.read_text() or "{}")

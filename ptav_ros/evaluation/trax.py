@@ -11,6 +11,7 @@ from ptav_ros.frame import Frame
 from ptav_ros.loop.messages import Row
 from ptav_ros.loop.offline import Delay
 from ptav_ros.media.folders import Images
+from ptav_ros.media.source import DEFAULT_FPS
 from ptav_ros.pipeline import Pipeline
 
 
@@ -28,7 +29,7 @@ def serve(pipeline: Pipeline, delay: Delay) -> None:
             if request.type == trax.TraxStatus.INITIALIZE:
                 box = Box(*request.objects[0][0].bounds())
                 box = box.resized(max(box.w, MIN_SIDE), max(box.h, MIN_SIDE))
-                rows = pipeline.run(iter(inbox.pop, None), box, pipeline.config.fps or 30.0, delay)
+                rows = pipeline.run(iter(inbox.pop, None), box, pipeline.config.fps or DEFAULT_FPS, delay)
             estimate = next(rows).estimate
             box = estimate.box or box
             server.status([(trax.Rectangle.create(*box), {"confidence": estimate.confidence})])

@@ -21,7 +21,10 @@ from ptav_ros.evaluation.sequence import Mark, Sequence
 JITTER = 1.0  # pixels, at most, for each edge of the first box
 SHORTEST = 1.0  # seconds for which the target must still be seen after a new start
 # Looking away, in seconds.
-LONG_ENOUGH, TRACKED, BLACK, SCORED = 9.0, 4.0, 3.0, 5.0
+LONG_ENOUGH = 9.0
+TRACKED = 4.0
+BLACK = 3.0
+SCORED = 5.0
 
 
 def _named(sequence: Sequence, name: str, **changes: Any) -> Sequence:
@@ -53,7 +56,8 @@ def _flipped(image: np.ndarray) -> np.ndarray:
 
 
 def mirrored(sequence: Sequence) -> Sequence:
-    width, box = sequence.bounds.w, sequence.first_box
+    width = sequence.bounds.w
+    box = sequence.first_box
     truth = sequence.truth.copy()
     truth[:, 0] = width - truth[:, 0] - truth[:, 2]
     start = box._replace(x=width - box.right)

@@ -39,7 +39,7 @@ RATE_FROM = 10  # the first images, from which the rate is taken
 
 def is_bag(path: Path) -> bool:
     if path.is_dir():
-        return (path / METADATA).is_file() or bool(files_in(path, SUFFIXES))
+        return bool(files_in(path, SUFFIXES))
     return path.is_file() and (path.suffix.lower() in (*SUFFIXES, ".bag") or path.name == METADATA)
 
 
@@ -168,7 +168,10 @@ class Bag(Source):
         beside = (str(parent / "camera_info") for parent in PurePosixPath(self.topic).parents[:2])
         topic = next((name for name in beside if name in topics), None)
         for kind, _, data in (message for file in self._storage if topic for message in file.messages(topic)):
-            info = _message(data, kind)
+            try:
+                info = _message(data, kind)
+            except InputError:
+                continue
             plain = ("height", "width", "distortion_model", "binning_x", "binning_y")
             fields = {name: getattr(info, name) for name in plain} | {n: getattr(info, n).tolist() for n in "dkrp"}
             roi = {name: getattr(info.roi, name) for name in ("x_offset", "y_offset", "height", "width", "do_rectify")}

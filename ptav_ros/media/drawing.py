@@ -40,12 +40,17 @@ def annotate(image: np.ndarray, estimate: Estimate) -> np.ndarray:
     return image
 
 
+def container_for(path: Path) -> str:
+    if path.suffix.lower() not in CONTAINERS:
+        raise InputError(f"cannot write a video to {path}: its name must end in one of {', '.join(CONTAINERS)}")
+    return CONTAINERS[path.suffix.lower()]
+
+
 class VideoWriter:
     """An MPEG-4 video, the size of its first frame. What has been written plays, however the writing ends."""
 
     def __init__(self, path: Path, fps: float) -> None:
-        if path.suffix.lower() not in CONTAINERS:
-            raise InputError(f"cannot write a video to {path}: its name must end in one of {', '.join(CONTAINERS)}")
+        self._kind = container_for(path)
         self._path = path
         self._period = Fraction(1 / fps).limit_denominator(2**16 - 1)  # the finest that MPEG-4 can state
         self._container: Any = None
@@ -55,11 +60,10 @@ class VideoWriter:
         import av
 
         self._path.parent.mkdir(parents=True, exist_ok=True)
-        kind = CONTAINERS[self._path.suffix.lower()]
         options = {"flush_packets": "1"}
-        if kind in ("mp4", "mov"):  # Fragments need no index at the end. On closing, it becomes an ordinary file.
+        if self._kind in ("mp4", "mov"):  # Fragments need no index at the end. On closing, it becomes an ordinary file.
             options["movflags"] = "frag_keyframe+hybrid_fragmented"
-        self._container = av.open(f"file:{self._path}", "w", format=kind, container_options=options)
+        self._container = av.open(f"file:{self._path}", "w", format=self._kind, container_options=options)
         self._stream = self._container.add_stream("mpeg4", 1 / self._period, options={"qmin": "3", "qmax": "3"})
         self._stream.codec_context.width = width
         self._stream.codec_context.height = height

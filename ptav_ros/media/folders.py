@@ -89,7 +89,8 @@ class Images(Annotatable):
             raise InputError(f"{self.files[number]}: {error}") from None
 
     def pick(self, numbers: range | None = None) -> Iterator[Frame]:
-        decoder, first = Decoder(), None
+        decoder = Decoder()
+        first = None
         for number in numbers or range(len(self.files)):
             frame = self._decode(decoder, number)
             first = first or frame.bounds
@@ -112,7 +113,8 @@ class Images(Annotatable):
         last = None
         for reading, following in itertools.pairwise(itertools.chain(self._readable(), [None])):
             assert reading
-            name, frame = self.files[reading.number].name, reading.frame
+            name = self.files[reading.number].name
+            frame = reading.frame
             if frame.bounds in (last, following and following.frame.bounds) or not (last or following):
                 last = frame.bounds
                 yield reading

@@ -38,6 +38,7 @@ class Inbox:
         self._backlog_bytes = backlog_bytes
         self._waiting: deque[Reading] = deque()
         self._ended = False
+        self._error: Exception | None = None
         self._changed = threading.Condition()
 
     def put(self, reading: Reading) -> None:
@@ -47,8 +48,9 @@ class Inbox:
                 self._waiting.popleft()
             self._changed.notify()
 
-    def end(self) -> None:
+    def end(self, error: Exception | None = None) -> None:
         with self._changed:
+            self._error = error
             self._ended = True
             self._changed.notify()
 
@@ -57,6 +59,8 @@ class Inbox:
         with self._changed:
             if not self._changed.wait_for(lambda: self._waiting or self._ended, min(patience, threading.TIMEOUT_MAX)):
                 raise TimeoutError
+            if self._error and not self._waiting:
+                raise self._error
             return self._waiting.popleft() if self._waiting else None
 
 
@@ -102,14 +106,17 @@ class LiveSource(Source):
         try:
             for number, (frame, stamp) in enumerate(self._arrivals(inbox.abandoned)):
                 arrival = time.monotonic()
-                before, own = own, timeline.advance(stamp, 1 / self.fps)
+                before = own
+                own = timeline.advance(stamp, 1 / self.fps)
                 if moment is None:
                     moment = arrival
                 else:
                     believed = arrival if stamp is None else moment + own - before
                     moment = max(min(believed, arrival + JITTER), arrival - JITTER, moment + 1e-3)
                 inbox.put(Reading(number, frame, moment))
-        finally:
+        except Exception as error:  # It is raised again on the reader's thread.
+            inbox.end(error)
+        else:
             inbox.end()
 
     def _read(self) -> Iterator[Reading]:
@@ -158,7 +165,7 @@ class Stream(LiveSource):
         super().__init__(re.sub(r"(?<=://)[^/]*@|\?.*", "", url), patience)  # Messages show no password or token.
         scheme, rest = url.split("://", 1)
         if scheme.lower() not in SCHEMES:
-            raise InputError(f"{self.name} is not a stream that we can read: it must start with one of {SCHEMES}")
+            raise InputError(f"{self.name} cannot be read: a stream's URL starts with one of {', '.join(SCHEMES)}")
         self._url = f"{scheme.lower()}://{rest}"
 
     def _connection(self) -> Generator[tuple[Frame, float | None], None, None]:
@@ -167,6 +174,8 @@ class Stream(LiveSource):
             with av.open(self._url, options=STREAM_OPTIONS, timeout=TIMEOUT) as container:
                 if not container.streams.video:
                     raise InputError("it holds no video")
+                if not self._rate_given:
+                    self.fps = usable_rate(container.streams.video[0].guessed_rate)
                 # A file on a server has an end, and would come as fast as the network allows.
                 is_file = self._url.startswith("http") and bool(container.duration)
                 began = None

@@ -44,7 +44,7 @@ class Source(ABC):
         self.fps = DEFAULT_FPS
         self.length: int | None = None  # in frames, as the container states it
         self.calibration: Calibration | None = None
-        self._even = False
+        self._rate_given = False
         self._remarks = 0
 
     @abstractmethod
@@ -54,12 +54,13 @@ class Source(ABC):
     def set_rate(self, fps: float) -> None:
         """Take the frames as evenly spaced at this rate, whatever their own times. Live ones keep theirs."""
         self.fps = fps
-        self._even = not self.live
+        self._rate_given = True
 
     def readings(self) -> Iterator[Reading]:
         self._remarks = 0
+        even = self._rate_given and not self.live
         for reading in self._read():
-            yield reading._replace(time=reading.number / self.fps) if self._even else reading
+            yield reading._replace(time=reading.number / self.fps) if even else reading
 
     def timed(self) -> Iterator[TimedFrame]:
         return (TimedFrame(frame, time) for _, frame, time in self.readings())

@@ -96,7 +96,8 @@ class Video(Annotatable):
 
     def _read(self) -> Iterator[Reading]:
         """A decoder reports damage a few pictures before the gap that it leaves, so the gap tells which were lost."""
-        pictures, timeline = Pictures(), Timeline()
+        pictures = Pictures()
+        timeline = Timeline()
         count = 0  # of frames so far, with the skipped ones
         damaged = 0  # pictures whose gap has not come yet
         time = end = 0.0
