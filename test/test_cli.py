@@ -1,5 +1,6 @@
 import csv
 import json
+import signal
 import subprocess
 import sys
 
@@ -109,6 +110,23 @@ def test_eval_repeats_its_variants_and_records_a_delay_in_cpu_time(tmp_path):
     starts = [read_results(out / f"tracks/grey+reversed+jitter{seed}/a.csv")[0].estimate.box for seed in (1, 2)]
     assert starts[0] != starts[1] and all(box.iou(TRUTH[-1]) > 0.9 for box in starts)
     assert json.loads((out / "settings.json").read_text())["verifier_delay"] == "3x"
+
+
+@pytest.mark.parametrize(("number", "status"), [(signal.SIGINT, 130), (signal.SIGTERM, 130), (signal.SIGHUP, 129)])
+def test_a_signal_that_compiled_code_turns_into_another_error_gives_no_traceback(monkeypatch, number, status):
+    def run(arguments):
+        try:
+            signal.raise_signal(number)
+        except KeyboardInterrupt as error:
+            raise SystemError("returned a result with an exception set") from error
+
+    monkeypatch.setattr("ptav_ros.cli.vot.run", run)
+    before = {each: signal.signal(each, signal.SIG_DFL) for each in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)}
+    try:
+        assert ptav("vot") == status
+    finally:
+        for each, handler in before.items():
+            signal.signal(each, handler)
 
 
 def test_a_trax_client_runs_us_and_resets_us(tmp_path):

@@ -135,8 +135,9 @@ def test_the_labels_of_a_variant_fit_its_frames(square, variant, frames, first_x
     assert (len(sequence), sequence.first_box.x, sequence.video) == (frames, first_x, square.name)
     assert sequence.fps == pytest.approx(5 / 3 if "third" in variant else 5)
     for frame, (x, y, w, h) in zip(sequence.frames(), sequence.truth, strict=True):
-        rows, columns = np.nonzero(frame.pixels.astype(int) @ [1, 6, 3] > 800)
-        assert (columns.mean() + 0.5, rows.mean() + 0.5) == pytest.approx((x + w / 2, y + h / 2), abs=0.45)
+        moments = cv2.moments(cv2.subtract(cv2.cvtColor(frame.pixels, cv2.COLOR_BGR2GRAY), 40))
+        centre = moments["m10"] / moments["m00"] + 0.5, moments["m01"] / moments["m00"] + 0.5
+        assert centre == pytest.approx((x + w / 2, y + h / 2), abs=0.25)
         assert (frame.pixels[..., 0] == frame.pixels[..., 2]).all() == (variant == "grey")
 
 

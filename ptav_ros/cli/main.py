@@ -40,13 +40,19 @@ def _parse(words: list[str]) -> argparse.Namespace:
     return parser.parse_args(words)
 
 
-class HangUp(KeyboardInterrupt):
-    """The terminal has gone. Files are closed as after Ctrl-C."""
+def _interrupt_on_signals() -> list[int]:
+    """Each raises KeyboardInterrupt, so that files are closed, and is added to the list that is returned."""
+    received = []
 
+    def interrupt(number: int, frame: object) -> None:
+        received.append(number)
+        signal.signal(signal.SIGHUP, signal.SIG_IGN)  # A closing terminal sends two, and the files are still open.
+        raise KeyboardInterrupt
 
-def _hang_up(number: int, frame: object) -> None:
-    signal.signal(signal.SIGHUP, signal.SIG_IGN)  # The shell sends one too, which must not cut the closing short.
-    raise HangUp
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
+            signal.signal(number, interrupt)
+    return received
 
 
 def _fail(message: object, status: int) -> int:
@@ -59,15 +65,16 @@ def main(words: list[str] | None = None) -> int:
     configure_libraries()
     if isinstance(sys.stdout, io.TextIOWrapper):  # A name may have letters that the locale lacks.
         sys.stdout.reconfigure(errors="backslashreplace")
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
-    if signal.getsignal(signal.SIGHUP) == signal.SIG_DFL:  # Under nohup it stays ignored.
-        signal.signal(signal.SIGHUP, _hang_up)
+    received = _interrupt_on_signals()
     try:
         arguments = _parse(sys.argv[1:] if words is None else words)
         return int(arguments.run(arguments) or 0)
-    except (InputError, OSError) as error:
-        return _fail(error, 2)
-    except HangUp:
-        return _fail("stopped before the end, by SIGHUP", 128 + signal.SIGHUP)
-    except KeyboardInterrupt:
-        return 128 + signal.SIGINT
+    except (Exception, KeyboardInterrupt) as error:
+        # Compiled code that is interrupted raises an error of its own in place of KeyboardInterrupt.
+        if signal.SIGHUP in received:
+            return _fail("stopped before the end, by SIGHUP", 128 + signal.SIGHUP)
+        if received or isinstance(error, KeyboardInterrupt):
+            return 128 + signal.SIGINT
+        if isinstance(error, InputError | OSError):
+            return _fail(error, 2)
+        raise

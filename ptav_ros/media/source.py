@@ -6,7 +6,7 @@ import logging
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, SupportsFloat
 
 from ptav_ros.frame import Frame
 
@@ -85,8 +85,8 @@ class Annotatable(Source):
         """These frames in this order, or all, decoded on the caller's thread. One that is damaged is an error."""
 
 
-def usable_rate(fps: float | None) -> float:
-    return float(fps) if fps and 0 < fps <= MAX_FPS else DEFAULT_FPS
+def usable_rate(fps: SupportsFloat | None) -> float:
+    return float(fps) if fps and 0 < float(fps) <= MAX_FPS else DEFAULT_FPS
 
 
 class Timeline:
