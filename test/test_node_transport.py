@@ -71,15 +71,15 @@ def test_a_best_effort_camera_at_its_defaults_is_told_the_cause_and_the_cure(nod
     assert re.search(f"shared memory.*{dds.profile_variable()}=.*fastdds.xml", capfd.readouterr().err)
 
 
-def test_over_udp_a_best_effort_camera_at_its_defaults_gets_through(nodes, tmp_path, monkeypatch):
+def test_over_udp_a_best_effort_camera_at_its_defaults_gets_through(nodes, tmp_path):
     if int(Path("/proc/sys/net/core/rmem_max").read_text()) < 2**22:
         pytest.skip("net.core.rmem_max is under 4 MiB")
     (buffer,) = re.findall("<receiveBufferSize>.*", dds.shipped_profile("fastdds_udp").read_text())
     ours = profile(
-        tmp_path / "ours.xml", (r"(<userTransports>)\s*.*memory.*", r"\1"), ("(<type>UDPv4</type>)", rf"\1{buffer}")
+        tmp_path / "ours.xml", (r"(<userTransports>)\s*.*memory.*", r"\1"), ("<receiveBufferSize>.*", buffer)
     )
     driver = nodes()
-    monkeypatch.setenv(dds.profile_variable(), str(ours))
+    driver.supervisor.graph.environments["tracker"][dds.profile_variable()] = str(ours)
     driver.supervisor.processes["tracker"].terminate()  # It starts again with that profile.
     driver.supervisor.processes["tracker"].wait()
     film(driver, tmp_path, "BEST_EFFORT", (640, 480))

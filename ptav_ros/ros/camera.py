@@ -20,6 +20,7 @@ from ptav_ros.ros.drops import Drops
 from ptav_ros.ros.subscriptions import MatchedSubscription
 
 SILENCE = 3.0  # seconds
+STEADY = 30  # large frames that show that the transport can carry them: a few get through by luck
 
 
 def transport_cure() -> str:
@@ -49,10 +50,12 @@ class Camera:
         self._on_frame = on_frame
         self._decoder = Decoder()
         self._drops = Drops()
+        self._received = 0
         self._bytes = 0  # of the last message
         self._period = _Period(time.monotonic(), drops_before=0)
 
     def _receive(self, message: Any) -> None:
+        self._received += 1
         self._bytes = len(message.data)
         stamp = nanoseconds(message.header.stamp)
         self._drops.note(stamp, self._link.number)
@@ -95,7 +98,8 @@ class Camera:
                 return f"No images on {self.topic}: nothing publishes it. Start the camera, or set image_topic"
             if not self._link.form:
                 return f"No images on {self.topic}: its type is neither Image nor CompressedImage"
-            cure = f"Fast DDS has left this node deaf: {DEAF_CURE}" if self._bytes else transport_cure()
+            worked = self._received >= STEADY or 0 < self._bytes <= DEFAULT_SEGMENT
+            cure = f"Fast DDS has left this node deaf: {DEAF_CURE}" if worked else transport_cure()
             return f"No images on {self.topic}, though it has a publisher. If that is sending: {cure}"
         if missing <= 0.1 * self._period.frames:
             return ""
