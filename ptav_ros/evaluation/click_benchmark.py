@@ -8,7 +8,6 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.optimize import minimize
-from scipy.special import logsumexp
 
 from ptav_ros.evaluation.report import Table
 from ptav_ros.evaluation.sequence import Sequence
@@ -54,15 +53,16 @@ def run_trials(segmenter: Segmenter, sequences: Iterable[Sequence], count: int, 
 def fit(trials: list[Trial]) -> np.ndarray:
     """The weights under which a softmax over each click's candidates most likely gives a right one."""
     winnable = [trial for trial in trials if trial.right.any()]
+    features = np.vstack([trial.features for trial in winnable])
+    right = np.concatenate([trial.right for trial in winnable])
+    owners = np.repeat(np.arange(len(winnable)), [len(trial.right) for trial in winnable])
 
     def loss(weights: np.ndarray) -> float:
-        total = RIDGE * weights @ weights
-        for trial in winnable:
-            scores = trial.features @ weights
-            total += logsumexp(scores) - logsumexp(scores[trial.right])
-        return float(total)
+        odds = np.exp(features @ weights)
+        chances = np.bincount(owners, odds * right) / np.bincount(owners, odds)
+        return float(RIDGE * weights @ weights - np.log(chances).sum())
 
-    return np.asarray(minimize(loss, np.zeros(len(picking.WEIGHTS))).x)
+    return np.asarray(minimize(loss, np.zeros(features.shape[1])).x)
 
 
 def summarise(trials: list[Trial], refit: bool) -> Table:

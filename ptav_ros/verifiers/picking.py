@@ -20,9 +20,10 @@ from ptav_ros.verifiers.outline import trace
 
 PIXELS = 896**2  # the most that the clicked image needs
 ZOOMS = (1.0, 0.6, 0.36, 0.22, 0.13, 0.08)  # each window's side, as a share of the image's longer side
+TALLEST = 0.9  # The log of a person's height over their width. A limb's is greater, and earns no more.
 
 #: Of each of the `features`. `ptav bench clicks DATASET --fit` gives these.
-WEIGHTS = {"quality": 3.0, "agreement": 0.7, "part": -2.5, "size": 0.6, "uprightness": 2.0, "off centre": -6.0}
+WEIGHTS = {"quality": 3.9, "agreement": 1.5, "part": -2.9, "uprightness": 3.6, "off centre": -6.8}
 
 
 class Candidate(NamedTuple):
@@ -53,11 +54,12 @@ def features(found: Sequence[Candidate], x: float, y: float) -> np.ndarray:
     """A row for each candidate, in the order of WEIGHTS."""
     rows = []
     for box, quality, zoom in found:
-        agreement = sum(other.quality * other.box.iou(box) ** 2 for other in found if other.zoom != zoom)
-        wholes = [other for other in found if box.share_in(other.box) > 0.9 and box.iou(other.box) < 0.6]
-        part = max((whole.quality for whole in wholes), default=0.0)
+        votes = sum(other.quality * other.box.iou(box) ** 2 for other in found if other.zoom != zoom)
+        wholes = [other for other in found if box.share_in(other.box) > 0.9 and box.iou(other.box) < 0.5]
+        part = max((whole.quality**3 for whole in wholes), default=0.0)  # Only a well-rated whole counts for much.
+        uprightness = min(math.log(box.h / box.w), TALLEST)
         off_centre = max(abs(x - box.cx) / box.w, abs(y - box.cy) / box.h)
-        rows.append((quality, agreement, part, math.log(box.size), math.log(box.h / box.w), off_centre))
+        rows.append((quality, math.sqrt(votes), part, uprightness, off_centre**2))
     return np.array(rows)
 
 
