@@ -89,6 +89,7 @@ class SourceNode(BaseNode):
         if self.config.verifier != "none" and not self._source.live:
             self.get_logger().info(f"Waiting for {self._verifier} before playing {self.config.source}")
             self._wait_until(self._verifier_started.is_set)
+        self._wait_until(self._images.get_subscription_count)  # before reading, so that a live frame is not old
         frames = self._source.timed()
         first = next(frames)
         first_stamp = self._offer(image_message(first.frame.bgr(), Header()))
@@ -105,7 +106,6 @@ class SourceNode(BaseNode):
 
     def _offer(self, image: Image) -> int:
         """`box` is about the first frame, so nothing else is played until the tracker has answered it."""
-        self._wait_until(self._images.get_subscription_count)
         self._answered.clear()
         while True:
             stamp = self._now()
