@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from itertools import pairwise
 
 import pytest
 from hypothesis import given
@@ -125,7 +126,7 @@ def test_a_lag_that_comes_and_goes_makes_few_starts_and_a_warning():
     bench, speeds = Bench(), []
     for _ in range(20):
         speeds += [command.forward for command in bench.show(AHEAD, 0.7, age=0.3) + bench.show(AHEAD, 0.05, age=0.4)]
-    assert sum(before == 0 < after for before, after in zip([0, *speeds], speeds, strict=False)) <= 2
+    assert sum(before == 0 < after for before, after in pairwise([0, *speeds])) <= 2
     assert "the images lag" in bench.follower.status.warning
 
 

@@ -26,7 +26,8 @@ def watch(arguments: dict[str, str], path: Path) -> dict[str, bool]:
     with VideoWriter(path, scene.FPS) as video:
         for number, answer in enumerate(answers):
             if answer and number:
-                shot, estimate = scene.shot(number), estimate_of(answer.message)
+                shot = scene.shot(number)
+                estimate = estimate_of(answer.message)
                 video.write(annotate(shot.image, estimate))
                 overlap = estimate.box.iou(shot.box) if estimate.box and shot.box else 0.0
                 if shot.visible > 0.75:

@@ -34,7 +34,9 @@ def _shaded(image: np.ndarray, shade: np.ndarray) -> np.ndarray:
 def person(outfit: Outfit, phase: int) -> np.ndarray:
     """A 96 x 256 BGRA figure that fills its picture, at one of STRIDE_PHASES moments of its stride."""
     image = np.zeros((256, 96, 4), np.uint8)
-    swing, skin, dark = math.sin(2 * math.pi * phase / STRIDE_PHASES), (135, 170, 220), (30, 35, 45)
+    swing = math.sin(2 * math.pi * phase / STRIDE_PHASES)
+    skin = 135, 170, 220
+    dark = 30, 35, 45
 
     def limb(start: tuple[float, float], end: tuple[float, float], colour: Colour, thickness: int) -> None:
         ends = [(round(x), round(y)) for x, y in (start, end)]
@@ -75,7 +77,8 @@ def wall() -> np.ndarray:
 @lru_cache
 def ground() -> np.ndarray:
     """1024 x 1024 of grass and bare earth."""
-    rng, size = np.random.default_rng(3), (1024, 1024)
+    rng = np.random.default_rng(3)
+    size = 1024, 1024
     bare = np.clip(0.4 + 2.5 * clouds(rng, size, (40, 128)), 0, 1)
     image = (bare * (125, 160, 178) + (1 - bare) * (70, 135, 95)).astype(np.uint8)
     return _shaded(image, 0.15 * clouds(rng, size, (2, 5, 14)))

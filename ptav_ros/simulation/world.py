@@ -48,11 +48,13 @@ class Prop(NamedTuple):
 
     def seen_from(self, camera: Camera) -> tuple[float, Box | None]:
         """Its depth along the optical axis, and its box, or none if it is not in front of the camera."""
-        dx, dy, cos, sin = self.x - camera.x, self.y - camera.y, math.cos(camera.yaw), math.sin(camera.yaw)
+        dx, dy = self.x - camera.x, self.y - camera.y
+        cos, sin = math.cos(camera.yaw), math.sin(camera.yaw)
         depth, left = dx * cos + dy * sin, dy * cos - dx * sin
         if depth < 0.3:
             return depth, None
-        scale, aspect = camera.focal / depth, self.picture.shape[1] / self.picture.shape[0]
+        scale = camera.focal / depth
+        aspect = self.picture.shape[1] / self.picture.shape[0]
         cx, cy = camera.width / 2 - left * scale, camera.height / 2 + (camera.z - self.height / 2) * scale
         return depth, Box.around(cx, cy, aspect * self.height * scale, self.height * scale)
 
@@ -72,7 +74,8 @@ def _backdrop(camera: Camera) -> tuple[np.ndarray, np.ndarray]:
     turn = (np.arctan(right) - camera.yaw) * (1800 / math.pi) + 0 * down[:horizon]
     rise = np.clip(599 + 573 * down[:horizon] / np.hypot(1, right), 0, 599)
     sky = cv2.remap(figures.skyline(), turn, rise, cv2.INTER_LINEAR, borderMode=cv2.BORDER_WRAP)
-    ahead, cos, sin = camera.z / down[horizon:], math.cos(camera.yaw), math.sin(camera.yaw)
+    ahead = camera.z / down[horizon:]
+    cos, sin = math.cos(camera.yaw), math.sin(camera.yaw)
     x, y = camera.x + ahead * (cos + right * sin), camera.y + ahead * (sin - right * cos)
     floor = cv2.remap(
         figures.ground(), x * TEXELS_PER_METRE, y * TEXELS_PER_METRE, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REFLECT
