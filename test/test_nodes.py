@@ -163,11 +163,13 @@ def test_it_survives_what_cameras_do(nodes, capfd):
     for encoding in ("rgb8", "bgra16", "bayer_bggr8", "yuv422", "nv21"):
         assert holds(answer(driver, Image(**vars(encode(IMAGES[1], encoding)))), TRUTH[1])
 
-    for broken in ({"step": 3}, {"data": b"1"}, {"encoding": "h264"}):
+    def counted(frames):
+        return driver.wait(10, lambda: driver.diagnostics.get("tracker", {}).get("unreadable frames") == str(frames))
+
+    for frames, broken in enumerate(({"step": 3}, {"data": b"1"}, {"encoding": "h264"}), 1):
         driver.show(Image(**vars(encode(IMAGES[1], "bgr8")) | broken))
-        driver.wait(0.1)
+        assert counted(frames)
     assert holds(answer(driver, IMAGES[2]), TRUTH[2])
-    assert driver.wait(3, lambda: driver.diagnostics.get("tracker", {}).get("unreadable frames") == "3")
     assert capfd.readouterr().err.count("Dropped a frame") == 1
 
     camera = driver.node.create_publisher(Image, "image_raw", 1)
@@ -198,7 +200,7 @@ def test_it_survives_what_cameras_do(nodes, capfd):
     driver.open_camera(CompressedImage, qos_profile_sensor_data)  # another driver, best effort, started after us
     assert stream_until(driver, [CompressedImage(**vars(encode(IMAGES[9], "jpeg")))], lambda m: holds(m, TRUTH[9]))
     driver.show(CompressedImage(format="jpeg", data=b"\xff\xd8 corrupt"))
-    assert driver.wait(3, lambda: driver.diagnostics["tracker"]["unreadable frames"] == "4")
+    assert counted(4)
     assert answer(driver, CompressedImage(**vars(encode(patch_at(0, 0, (320, 180)), "png")))).state == TargetBox.IDLE
 
 
