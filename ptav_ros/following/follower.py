@@ -22,6 +22,7 @@ LAG = (
     "the images lag: the newest is up to {:.2f} s old, and follower.timeout is {:g} s. "
     "Check the camera's rate and delay, and that its stamps are on the follower's clock"
 )
+JUST_BEGUN = "the images have only just begun"
 FROZEN = "the camera has frozen: it repeats its picture though the robot has moved"
 
 
@@ -106,6 +107,8 @@ class Follower:
             self.status = Status("disabled")
         elif self._halt:
             self.status = Status("stopped", f"{self._halt}: enable the follower again to go on")
+        elif fault == JUST_BEGUN:
+            self.status = Status(f"stopped: {fault}")
         elif fault or self._taken is None:
             self.status = Status("stopped", fault)
         elif location.state != State.TRACKING:
@@ -128,7 +131,7 @@ class Follower:
         if age < -timeout:
             return OTHER_CLOCK.format(-age)
         if not steady:
-            return LAG.format(self._lag.worst, timeout) if self._lag.worst else "the images have only just begun"
+            return LAG.format(self._lag.worst, timeout) if self._lag.worst else JUST_BEGUN
         return FROZEN if frozen else ""
 
     def _watch_for_long_loss(self, now: float, fault: str) -> None:
