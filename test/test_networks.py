@@ -181,6 +181,42 @@ def test_the_gpus_graphs_replay_in_float16_what_the_cpu_computes(exact, monkeypa
     assert [len(network.recordings) for network in engine.networks] == recorded
 
 
+def test_the_warm_up_runs_every_shape_that_tracking_and_a_click_do(models, monkeypatch):
+    """On the CPU's engine, made to take the GPU's choices, since float16 on a CPU is too slow for whole runs."""
+    shapes = set()
+
+    class Watched(CpuEngine):
+        is_slow = False
+
+        def compile(self, network, inputs):
+            compiled = super().compile(network, inputs)
+
+            def watched(*tensors):
+                shapes.add((type(network).__name__, *(x.shape for x in tensors)))
+                return compiled(*tensors)
+
+            return watched
+
+        def warm_up(self, rehearse):
+            rehearse()
+
+    monkeypatch.setattr(devices, "cpu_engine", Watched)
+    pipeline = Pipeline(make_config({"device": "cpu"}))
+    rehearsed = set(shapes)
+    shapes.clear()
+    shots = [person_at(1, [(scene.LOOK_ALIKE, 5.0, -1)])] * 16 + [person_at(50)] * 6 + [person_at(1)] * 4
+    run(pipeline, shots)
+    frame = Frame(shots[0].image)
+    pipeline.verifier.pick(frame.window(frame.bounds, (320, 240)), shots[0].box.cx, shots[0].box.cy)
+    assert shapes <= rehearsed
+    assert sum(name == "MemoryAttention" for name, *_ in shapes) > 1
+
+
+def test_a_larger_window_tracks(models):
+    shots = [person_at(0.02 * number) for number in range(5)]
+    assert is_on(run(Pipeline(make_config({"verifier": "sam2", "verifier_window": 320})), shots)[-1], shots[-1])
+
+
 @pytest.mark.parametrize(
     "touch", [lambda x: x * float(x.sum()), lambda x: x[x > 0], lambda x: x.cpu(), lambda x: x + torch.tensor([1.0])]
 )

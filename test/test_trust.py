@@ -51,14 +51,14 @@ def test_after_a_break_nothing_is_tracking_or_learned_until_a_later_frame_is_ver
     side = started(verified_for=10)
     play(side, 1, 3)
     earlier = side.request()
-    weights = side.history.newest.belief.state.weights
+    learned = side.history.newest.belief.state.appearance
     if cut:
         side.cut()
     start = 0.2 if cut else 1.2
     side.track(FRAMES[4], start)
     side.receive(Feedback(1, earlier.frame, held()))
     assert side.track(FRAMES[5], start + 0.03).state == State.UNCERTAIN
-    assert side.history.newest.belief.state.weights is weights
+    assert side.history.newest.belief.state.appearance is learned
     later = side.request()
     assert (later.lost, later.unverified_for) == (True, float("inf"))
     side.receive(Feedback(1, later.frame, held(TRUTH[5])))

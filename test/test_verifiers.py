@@ -2,9 +2,10 @@ import itertools
 
 import numpy as np
 import pytest
-from footage import patch_at, person_at
+from footage import patch_at, person_at, write_sequence
 
 from ptav_ros.box import Box
+from ptav_ros.cli.main import main
 from ptav_ros.frame import Frame
 from ptav_ros.loop.messages import State
 from ptav_ros.loop.requests import introduce
@@ -13,10 +14,8 @@ from ptav_ros.loop.verifying import VerifyingSide
 from ptav_ros.pipeline import Pipeline
 from ptav_ros.settings import make_config
 from ptav_ros.simulation import scene
+from ptav_ros.verifiers.fusion.score import read_score
 from ptav_ros.verifiers.search import sweep, tiles
-
-pytest.importorskip("torch", reason="the verifiers need torch")
-pytest.importorskip("transformers", reason="the verifiers need transformers")
 
 
 @pytest.fixture(scope="module")
@@ -112,5 +111,69 @@ def test_a_stored_target_is_lost_until_it_is_found(fusion):
         estimate = side.track(Frame(now.image), number / 10)
         assert estimate.state != State.TRACKING or is_on(estimate, now)
         states.append(estimate.state)
-        side.receive(verifying.answer(side.request()))
+        if request := side.request():
+            side.receive(verifying.answer(request))
     assert (states[0], states[-1]) == (State.LOST, State.TRACKING)
+
+
+def sides(fusion, count=1):
+    return [TrackingSide(fusion.tracker, fusion.config.loop, first_id=100 * n + 1) for n in range(count)]
+
+
+def show(side, verifying, shot, number):
+    estimate = side.track(Frame(shot.image), number / 10)
+    if request := side.request():
+        side.receive(verifying.answer(request))
+    return estimate
+
+
+def test_one_verifier_holds_two_targets_apart(fusion):
+    verifying, both = VerifyingSide(fusion.verifier), sides(fusion, 2)
+    shots = [person_at(1 - 0.02 * n, [(scene.LOOK_ALIKE, 5.0, -1.5)]) for n in range(14)]
+    other = person_at(-1.5, outfit=scene.LOOK_ALIKE)
+    for side, box in zip(both, (shots[0].box, other.box), strict=True):
+        side.track(Frame(shots[0].image), 0.0)
+        side.set_target(box)
+    for number, shot in enumerate(shots[1:], 1):
+        first, second = (show(side, verifying, shot, number) for side in both)
+    assert is_on(first, shots[-1])
+    assert is_on(second, other)
+
+
+def test_a_twin_who_stood_beside_the_target_is_not_taken_even_by_a_restarted_verifier_until_it_is_confirmed(fusion):
+    (side,), verifying = sides(fusion), VerifyingSide(fusion.verifier)
+    together, alone = person_at(0.8, [(scene.TARGET, 5.0, -0.8)]), person_at(-0.8)
+    side.track(Frame(together.image), 0.0)
+    side.set_target(together.box)
+    for number in range(1, 15):
+        show(side, verifying, together, number)
+    assert any(neighbour.box.iou(alone.box) > 0.5 for neighbour in side.neighbours.all)
+    assert side.introduction.lessons
+
+    # After a gap there are no tracks, so only what was learned of the twin stands against it.
+    restarted = VerifyingSide(fusion.verifier)
+    estimates = [show(side, restarted, alone, number) for number in range(100, 130)]
+    assert State.TRACKING not in {estimate.state for estimate in estimates}
+    assert estimates[-1].box.iou(alone.box) > 0.5
+
+    side.confirm()
+    assert all(is_on(show(side, restarted, alone, number), alone) for number in range(130, 145))
+    assert side.regains == 1
+
+
+def test_the_verifier_rests_while_the_track_is_plain(fusion):
+    shots = [person_at(0.004 * number) for number in range(60)]
+    rows = list(fusion.run((Frame(shot.image) for shot in shots), shots[0].box, fps=30))
+    assert all(is_on(row.estimate, shot) for row, shot in zip(rows, shots, strict=True))
+    assert sum(row.verifier_ms > 0 for row in rows) < 12
+
+
+def test_calibrating_writes_weights_that_track(models, tmp_path, capsys):
+    write_sequence(tmp_path / "set" / "a", 12)
+    out = tmp_path / "mine.json"
+    assert main(["calibrate", str(tmp_path / "set"), "--out", str(out), "--jobs", "1"]) == 0
+    assert "continuing, refitted" in capsys.readouterr().out
+    pipeline = Pipeline(make_config({"fusion.weights": out}))
+    assert pipeline.verifier.score.framing != read_score("fusion").framing
+    shots = [person_at(0)] * 3
+    assert is_on(run(pipeline, shots)[-1], shots[0])

@@ -20,6 +20,7 @@ COMMANDS = {
     "eval": "measure accuracy on annotated sequences",
     "bench": "measure speed, alone or beside OpenCV's trackers",
     "vot": "be the tracker that vot-toolkit runs, over TraX",
+    "calibrate": "refit the default verifier's score on annotated sequences",
     "train": "fine-tune a Siamese verifier on annotated sequences",
     "models": "download the pretrained models, for a robot with no network",
 }

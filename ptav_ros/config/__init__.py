@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from ptav_ros.config.fields import setting, topic
 from ptav_ros.config.following import FollowerConfig, LocalizerConfig
-from ptav_ros.config.tracking import LoopConfig, SelectorConfig, SiameseConfig
+from ptav_ros.config.tracking import FusionConfig, LoopConfig, SelectorConfig, SiameseConfig
 
 TRACKERS = ("agile", "staple", "kcf", "dsst", "fdsst", "struck", "ct", "nano")
 VERIFIERS = ("fusion", "siamese", "sam2", "none")
@@ -31,6 +31,9 @@ class Config:
         "auto", "Where the verifier runs.", pattern=r"auto|cpu|cuda(:\d+)?", form="auto, cpu, cuda or cuda:N"
     )
     nano_weights: str = setting("", "The folder with NanoTrack's two ONNX files, for `tracker:=nano`.")
+    verifier_window: int = setting(
+        224, "The side of SAM's window in pixels, rounded down to 224, 320, 384 or 448.", between=(224, 448)
+    )
     verifier_threads: int = setting(0, "CPU threads for the verifier. 0 leaves the tracker a core.", between=(0, 256))
     side: str = setting(
         "both",
@@ -45,6 +48,7 @@ class Config:
         1.0, "Seconds without an image before the target is LOST.", between=(0.05, 60.0), live=True
     )
     loop: LoopConfig = field(default_factory=LoopConfig)
+    fusion: FusionConfig = field(default_factory=FusionConfig)
     siamese: SiameseConfig = field(default_factory=SiameseConfig)
     selector: SelectorConfig = field(default_factory=SelectorConfig)
     localizer: LocalizerConfig = field(default_factory=LocalizerConfig)

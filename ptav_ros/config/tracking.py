@@ -20,7 +20,7 @@ class LoopConfig:
         between=(0, 3000),
     )
     sure: float = setting(
-        0.97,
+        0.9,
         "The confidence that a verified box needs to be TRACKING. Lower lets more wrong boxes through.",
         between=(0.5, 0.999),
         live=True,
@@ -44,6 +44,11 @@ class LoopConfig:
     verifier_timeout: float = setting(
         1.0, "Seconds to wait for a reply before asking again.", between=(0.05, 60.0), live=True
     )
+
+
+@dataclass(frozen=True)
+class FusionConfig:
+    weights: str = setting("", "A file from `ptav calibrate`, for `fusion` and `sam2`. Empty takes the shipped one.")
 
 
 @dataclass(frozen=True)

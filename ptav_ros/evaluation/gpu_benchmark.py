@@ -23,14 +23,13 @@ from ptav_ros.networks.dinov2 import Dinov2
 from ptav_ros.networks.gpu import GpuEngine
 from ptav_ros.networks.hub import WEIGHTS
 from ptav_ros.networks.interfaces import MAX_MEMORIES, Embedder, Segmenter
-from ptav_ros.networks.segmenter import Sam2
+from ptav_ros.networks.segmenter import SIDES, Sam2
 from ptav_ros.simulation import scene
 
 Weights = Callable[[str], Checkpoint]
 Steps = dict[str, Callable[[], np.ndarray]]
 Table = dict[str, dict[str, float]]
 
-SAM_SIDES = (224, 320, 384, 448)
 DINOV2_SIDES = (98, 196)
 LARGEST_ERROR = 0.05  # of an output's norm
 REPEATS = 50
@@ -110,7 +109,7 @@ def check_networks(device: str, weights: Weights) -> tuple[Table, list[str]]:
     gpu = cast(GpuEngine, devices.gpu_engine(device))
     cpu = CpuEngine(devices.default_threads(), int8=False)
     table: Table = {}
-    for side in SAM_SIDES:
+    for side in SIDES:
         segmenter = Sam2(gpu, weights("sam2"), side)
         segmenter.warm_up()
         table |= _compare(_segmenter_steps(segmenter), _segmenter_steps(Sam2(cpu, weights("sam2"), side)))

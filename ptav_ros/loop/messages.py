@@ -50,7 +50,6 @@ class Role(IntEnum):
     CLOSE_UP = 0  # the tracker's box with a margin, to be checked
     SURROUNDINGS = 1  # a wide view around the target, to learn who else is there
     SEARCH = 2  # a part of the image in which to look for a lost target
-    NEIGHBOUR = 3  # a close-up of one neighbour
 
 
 class View(NamedTuple):

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ptav_ros.loop.history import Entry, History
-from ptav_ros.loop.messages import LIKELY, Neighbour
+from ptav_ros.loop.messages import LIKELY, Neighbour, State
 from ptav_ros.trackers.base import Tracker, TrackerState
 
 MAX_TRACKS = 4
@@ -14,6 +14,7 @@ PERIOD = 0.1  # seconds between the frames on which a neighbour is located
 LEARNING_PERIOD = 0.4
 STEPS = 2  # the most frames that are located at a time, over all the tracks, for each PERIOD that has passed
 PATIENCE = 0.5  # seconds for which a track survives without a likely match
+ON_TARGET = 0.6  # the overlap with the target at which a track has slid onto it, or is hidden behind it
 LIFE = 8.0  # seconds for which it survives without a sighting by the verifier
 
 
@@ -70,10 +71,11 @@ class NeighbourTracks:
         track.frame = entry.number
         track.time = entry.time
         box = track.state.box
-        if track.state.confidence < LIKELY or box.share_in(entry.frame.bounds) < 0.5:
+        target = entry.belief.state.box if entry.belief and entry.belief.judgement.state == State.TRACKING else None
+        overlap = box.iou(target) if target else 0.0
+        if track.state.confidence < LIKELY or box.share_in(entry.frame.bounds) < 0.5 or overlap > ON_TARGET:
             return
         track.matched = entry.time
-        apart = not (entry.belief and entry.belief.state.box.iou(box))
-        if apart and entry.time - track.learned > LEARNING_PERIOD:
+        if not overlap and entry.time - track.learned > LEARNING_PERIOD:
             track.state = self._tracker.learn(track.state, entry.frame)
             track.learned = entry.time

@@ -13,6 +13,8 @@ from ptav_ros.loop.messages import LIKELY, State
 from ptav_ros.loop.trust import Evidence, judge
 from ptav_ros.trackers.base import Tracker, TrackerState
 
+PLAUSIBLE = 0.1  # the confidence from which the verifier's best guess keeps the target from being LOST
+UNMISTAKABLE = 0.97  # the match that takes a target back after a gap when there is no verifier
 AGREE = 0.5  # the overlap at which two boxes are the same answer
 
 
@@ -82,12 +84,14 @@ class Track:
         earlier = self._history.get(entry.number - 1)
         old = entry.belief or self.belief
         before = earlier.belief if earlier and earlier.belief else old
-        last_seen = entry.time if box else before.last_seen
+        judged = self.word.frame == entry.number
+        sighted = box is not None and (not judged or self.word.confidence >= PLAUSIBLE)
+        last_seen = entry.time if sighted else before.last_seen
         box = (box or old.state.box).confined(entry.frame.bounds)
         state = self._tracker.start(entry.frame, box) if afresh else self._tracker.move(before.state, entry.frame, box)
         state = replace(state, scale=old.state.scale)
         vouched = self.word.vouches_for(entry)
-        if vouched:
+        if vouched or (sighted and judged and self.word.confidence >= LIKELY):
             state = self._tracker.learn(state, entry.frame)
         diverged = box.iou(old.state.box) < AGREE
         self._resume(entry, self._believe(state, entry, last_seen, vouched), diverged)
@@ -120,7 +124,7 @@ class Track:
 
     def _step(self, before: Belief, entry: Entry, doubted: bool = False) -> Belief:
         state = self._tracker.locate(before.state, entry.frame)
-        if self._unverified and not self.word.vouches_for(entry) and state.confidence >= self.config.sure:
+        if self._unverified and not self.word.vouches_for(entry) and state.confidence >= UNMISTAKABLE:
             # With no verifier to ask after a gap, a near-perfect match is the only evidence that there is.
             self.word = Word.of_operator(entry)
         vouched = self.word.vouches_for(entry) and not doubted

@@ -19,7 +19,8 @@ from ptav_ros.loop.track import AGREE, Track, Word
 from ptav_ros.trackers.base import Tracker, TrackerState
 from ptav_ros.trackers.camera import camera_shift
 
-RESIZED = 0.15  # the log change of the target's scale at which a resting verifier is asked at once
+DOUBTFUL_MATCH = 0.9  # the fast tracker's confidence under which a resting verifier is asked at once
+RESIZED = 0.15  # the log change of the target's scale that does the same
 REACTION = 1.0  # seconds for which a candidate must have been shown before an operator can have meant it
 
 
@@ -47,6 +48,7 @@ class TrackingSide:
         self._answered = -math.inf  # the time of the last frame that the verifier judged
         self._held = -math.inf  # the time of the last frame that anyone vouched for
         self._jumped = -math.inf  # when the box last moved to another candidate
+        self._touched: set[int] = set()  # the neighbours that touched the box when the verifier was last asked
         self._was_lost = False
         self._confirmed = False  # by the operator, which the verifier has yet to hear
 
@@ -85,7 +87,9 @@ class TrackingSide:
         self.clear_target()
         self.target_id = target_id or self._next_id
         self._next_id += 1
-        self._requests = Requests(introduction._replace(target_id=self.target_id, frame=entry.number, time=entry.time))
+        self._requests = Requests(
+            introduction._replace(target_id=self.target_id, frame=entry.number, time=entry.time, camera=entry.camera)
+        )
         self._track = Track(self.tracker, self.history, self.config, self._unverified, entry, state, word)
         self._held = entry.time if word.held else -math.inf
         self._was_lost = not word.held
@@ -211,6 +215,7 @@ class TrackingSide:
         request = self._requests.ask(entry, track.belief.state.box, self.config.verifier_timeout)
         if request.introduces:
             return request
+        self._touched = self._touching(request.box)
         matches = [later.belief.state.confidence for later in self.history.after(track.word.frame) if later.belief]
         return request._replace(
             lost=not track.word.vouches_for(entry),
@@ -227,12 +232,15 @@ class TrackingSide:
         if not track.word.held:
             return False
         state = track.belief.state
-        if self._confirmed or track.belief.judgement.state != State.TRACKING:
+        if self._confirmed or track.belief.judgement.state != State.TRACKING or state.confidence < DOUBTFUL_MATCH:
             return True
         judged = self.history.get(track.word.frame)
         if judged and judged.belief and abs(math.log(state.scale / judged.belief.state.scale)) > RESIZED:
             return True
-        return any(neighbour.box.iou(state.box) for neighbour in self.neighbours.all)
+        return bool(self._touching(state.box) - self._touched)
+
+    def _touching(self, box: Box) -> set[int]:
+        return {neighbour.id for neighbour in self.neighbours.all if neighbour.box.iou(box)}
 
     def receive(self, feedback: Feedback) -> None:
         """Take a reply. One that is superseded, repeated or about another target changes nothing."""

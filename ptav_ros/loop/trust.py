@@ -2,15 +2,13 @@
 
 from __future__ import annotations
 
-import math
 from typing import NamedTuple
 
 from ptav_ros.config.tracking import LoopConfig
 from ptav_ros.loop.messages import LIKELY, State
 
 DOUBT = 0.49  # the most confidence that a box has while nobody vouches for its track
-UNSUPPORTED = 0.9  # the most that an earlier word is worth for a box that it may not describe any more
-MATCH_WEIGHT = 0.35  # of the fast tracker's log odds, beside the verifier's
+STALE = 0.75  # the most while the last word is too old
 
 
 class Evidence(NamedTuple):
@@ -28,28 +26,18 @@ class Judgement(NamedTuple):
     confidence: float
 
 
-def _log_odds(chance: float) -> float:
-    chance = min(max(chance, 1e-4), 1 - 1e-4)
-    return math.log(chance / (1 - chance))
-
-
-def _joint_confidence(word: float, match: float, chance_match: float) -> float:
-    # However sure the verifier was a moment ago, it cannot vouch for a match that the background could give.
-    if match < chance_match:
-        word = min(word, UNSUPPORTED)
-    return 1 / (1 + math.exp(-_log_odds(word) - MATCH_WEIGHT * _log_odds(match)))
-
-
 def judge(evidence: Evidence, config: LoopConfig, chance_match: float, unverified: bool) -> Judgement:
     """`chance_match` is the match that the background can give. `unverified` says that no verifier is configured."""
     if unverified:
         confidence = evidence.match
         sure = confidence >= LIKELY
     else:
-        confidence = _joint_confidence(evidence.word, evidence.match, chance_match)
+        # A good match adds nothing to the verifier's word, since the tracker matches a stranger just as well.
+        # But the word cannot vouch for a match that the background could give.
+        confidence = evidence.word * min(evidence.match / chance_match, 1.0)
         sure = confidence >= config.sure
         if evidence.word_age > config.verified_for:
-            confidence = min(confidence, evidence.match, UNSUPPORTED)
+            confidence = min(confidence, evidence.match, STALE)
             sure = False
     if not evidence.vouched:
         confidence = min(confidence, DOUBT)

@@ -18,12 +18,11 @@ from ptav_ros.networks.sam.encoder import Encoder
 from ptav_ros.networks.sam.memory import MEMORY_CHANNELS, POINTER_TOKENS, MemoryAttention, MemoryEncoder, rotations
 from ptav_ros.networks.sam.positions import central
 
-SIDE = 224  # Hiera's 14 x 14 attention window then covers its third stage exactly.
+SIDES = (224, 320, 384, 448)  # that Hiera's attention windows divide evenly
 TRAINED_SIDE = 1024
 CELL = 16  # pixels along the side of a coarse feature
 MASK_CELL = 4  # and of a fine feature, or a mask's logit
 SMALLEST_SPAN = 96
-SPANS = (96, 160, SIDE)
 NOWHERE = -20.0  # the logit outside the crop
 
 # SAM's labels for the points of a prompt.
@@ -83,7 +82,7 @@ def _memory_codes(weights: Checkpoint, crop: Crop, age: int) -> list[np.ndarray]
 
 
 class Sam2:
-    def __init__(self, engine: Engine, weights: Checkpoint, side: int = SIDE) -> None:
+    def __init__(self, engine: Engine, weights: Checkpoint, side: int = SIDES[0]) -> None:
         def kept(make: Callable[..., list[np.ndarray]]) -> Callable[..., list[Tensor]]:
             return cache(lambda *key: [engine.upload(codes) for codes in make(*key)])
 

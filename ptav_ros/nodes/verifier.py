@@ -23,7 +23,7 @@ class VerifierNode(ManagedNode):
     essential = False
 
     def __init__(self) -> None:
-        super().__init__("verifier", ("verifier", "device", "siamese."))
+        super().__init__("verifier", ("verifier", "device", "fusion.", "siamese."))
         self._worker: WorkerLink | None = None
         self._loaded = Loaded()
         self._replies: Any = None

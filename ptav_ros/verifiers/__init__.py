@@ -24,16 +24,16 @@ def _siamese(config: Config, engine: Engine) -> Verifier:
 
 
 def _fusion(config: Config, engine: Engine) -> Verifier:
-    import torch
-
+    from ptav_ros.networks.dinov2 import Dinov2
     from ptav_ros.networks.hub import pretrained
-    from ptav_ros.networks.segmenter import Sam2
-    from ptav_ros.networks.weights import load_backbone
+    from ptav_ros.networks.segmenter import SIDES, Sam2
+    from ptav_ros.verifiers.fusion.score import read_score
     from ptav_ros.verifiers.fusion.verifier import Fusion
 
-    torch.set_num_threads(1)
-    embedder = load_backbone("dinov2", "", engine) if config.verifier == "fusion" else None
-    return Fusion(Sam2(engine, pretrained("sam2")), embedder)
+    score = read_score(config.verifier, config.fusion.weights)
+    side = max(side for side in SIDES if side <= config.verifier_window)
+    embedder = Dinov2(engine, pretrained("dinov2")) if config.verifier == "fusion" else None
+    return Fusion(Sam2(engine, pretrained("sam2"), side), embedder, score)
 
 
 def _warm_verifier(config: Config, engine: Engine) -> Verifier:

@@ -21,10 +21,10 @@ class Outline(NamedTuple):
         """In the image's pixels."""
         return float(self.mask.mean()) * self.window.region.area
 
-    def coverage(self, region: Box, cells: int) -> np.ndarray:
-        """The share of each cell that the object covers, for a square grid over `region`."""
-        fine = resample(self.mask, self.window.inward(region), (8 * cells, 8 * cells), fill=0)
-        return cv2.resize(fine, (cells, cells), interpolation=cv2.INTER_AREA)
+    def coverage(self, region: Box, rows: int, columns: int) -> np.ndarray:
+        """The share of each cell that the object covers, for a grid over `region`."""
+        fine = resample(self.mask, self.window.inward(region), (8 * columns, 8 * rows), fill=0)
+        return cv2.resize(fine, (columns, rows), interpolation=cv2.INTER_AREA)
 
 
 def trace(logits: np.ndarray, window: Window, limit: Box) -> Outline | None:

@@ -1,4 +1,4 @@
-"""Where in a wide tile the target may be: ridge regression of its patches against those seen around it.
+"""Where in a wide tile the target may be, and where others of its kind are.
 
 It scores patches, not boxes, so it tolerates changes of size and pose.
 """
@@ -10,68 +10,116 @@ from typing import NamedTuple
 
 import cv2
 import numpy as np
-import torch
-from torch import Tensor
+import scipy.linalg
 
 from ptav_ros.box import Box
 from ptav_ros.frame import Window
-from ptav_ros.networks.backbones import Backbone
+from ptav_ros.networks.interfaces import Embedder
 from ptav_ros.verifiers.outline import Outline
 
-CELLS = 14
-RIDGE = 4e-4
-FIRST_SHARE = 0.4
+CELLS = 14  # patches along a tile's side
+TILE_CONTEXT = 8.0  # a tile's side, in target sizes
+TARGET_RIDGE, KIND_RIDGE = 2e-3, 3e-2  # The stronger ridge keeps only what the target shares with its kind.
+POSITION_DIRECTIONS = 20
+BACKGROUND_WEIGHT = 3.0
+FIRST_SHARE = 0.4  # of the training that always stays the first frame's
 RATE = 0.1
+
+
+def tile_side(box: Box) -> float:
+    return TILE_CONTEXT * max(box.size, max(box.w, box.h) / 2.5, 12)
+
+
+class Peak(NamedTuple):
+    score: float
+    x: float
+    y: float
 
 
 class Tile(NamedTuple):
     window: Window
-    features: Tensor
+    features: np.ndarray
 
-    @classmethod
-    def of(cls, backbone: Backbone, window: Window) -> Tile:
-        side = CELLS * backbone.stride
-        return cls(window, backbone.describe(cv2.resize(window.pixels, (side, side), interpolation=cv2.INTER_AREA)))
+    def centres(self) -> tuple[np.ndarray, np.ndarray]:
+        """Each patch's x and y in the image."""
+        region, places = self.window.region, (np.arange(CELLS) + 0.5) / CELLS
+        xs, ys = np.meshgrid(region.x + places * region.w, region.y + places * region.h)
+        return xs, ys
+
+    def peak(self, scores: np.ndarray, bounds: Box, ignored: Iterable[Box]) -> Peak:
+        """The best of a score for each patch, in the image and away from the `ignored` boxes."""
+        xs, ys = self.centres()
+        cell = self.window.region.w / CELLS
+
+        def within(box: Box, margin: float) -> np.ndarray:
+            return (np.abs(ys - box.cy) < box.h / 2 + margin) & (np.abs(xs - box.cx) < box.w / 2 + margin)
+
+        allowed = within(bounds, 0)
+        for box in ignored:
+            allowed &= ~within(box, 0.6 * cell)
+        heat = np.where(allowed, cv2.GaussianBlur(scores, (3, 3), 0.6), -1)
+        row, column = divmod(int(heat.argmax()), CELLS)
+        # A patch is coarser than a box needs, so the place is the centre of the scores around the best one.
+        around = np.s_[max(row - 1, 0) : row + 2, max(column - 1, 0) : column + 2]
+        weights = np.maximum(heat[around] - 0.5 * heat[row, column], 0) + 1e-6
+        x, y = (float(np.average(values[around], weights=weights)) for values in (xs, ys))
+        return Peak(float(heat[row, column]), x, y)
 
 
-def _moments(tile: Tile, target: Outline) -> Tensor:
-    """XᵀWX, with XᵀWy as a last column. The background weighs three times as much as the target."""
-    x = tile.features.flatten(0, 1)
-    inside = torch.from_numpy(target.coverage(tile.window.region, CELLS)).to(x).flatten()
-    own, other = (weights / weights.sum().clamp(min=1e-6) for weights in (inside**2, (1 - inside) ** 4))
-    return torch.cat([(x.T * (own + 3 * other)) @ x, (x.T @ own)[:, None]], 1)
+class Tiler:
+    """Describes tiles by what they show. The embedder's features also say where a patch is, which is taken out."""
+
+    def __init__(self, embedder: Embedder) -> None:
+        self._embedder = embedder
+        self._side = CELLS * embedder.stride
+        # In an image of noise, all that differs from patch to patch is the position.
+        noise = np.random.default_rng(0).integers(0, 256, (self._side, self._side, 3), np.uint8)
+        features = sum(embedder.embed(cv2.GaussianBlur(noise, (0, 0), blur)) for blur in (1, 3))
+        patches = np.reshape(features, (CELLS**2, -1))
+        self._position = np.linalg.svd(patches - patches.mean(0), full_matrices=False)[2][:POSITION_DIRECTIONS]
+
+    def tile(self, window: Window) -> Tile:
+        pixels = cv2.resize(window.pixels, (self._side, self._side), interpolation=cv2.INTER_AREA)
+        features = self._embedder.embed(pixels)
+        return Tile(window, features - features @ self._position.T @ self._position)
+
+
+def _regression(moments: np.ndarray, ridge: float) -> np.ndarray:
+    """The weights that give the target's mean patch a score of 1."""
+    covariance = moments[:, :-1] + ridge * np.eye(len(moments), dtype=np.float32)
+    weights = scipy.linalg.cho_solve(scipy.linalg.cho_factor(covariance), moments[:, -1])
+    return weights / max(float(moments[:, -1] @ weights), 1e-6)
+
+
+def kind_scores(tile: Tile, target: Outline) -> np.ndarray:
+    """For each patch of a tile that shows the target: 1 on it, and about a half on others of its kind."""
+    centred = tile._replace(features=tile.features - tile.features.mean((0, 1)))
+    return centred.features @ _regression(_moments(centred, target), KIND_RIDGE)
+
+
+def _moments(tile: Tile, target: Outline) -> np.ndarray:
+    """XᵀWX, with XᵀWy as a last column, which is also the target's mean feature."""
+    x = tile.features.reshape(CELLS**2, -1)
+    inside = target.coverage(tile.window.region, CELLS, CELLS).ravel()
+    own, other = (weights / max(weights.sum(), 1e-6) for weights in (inside**2, (1 - inside) ** 4))
+    return np.column_stack([(x.T * (own + BACKGROUND_WEIGHT * other)) @ x, x.T @ own])
 
 
 class Detector:
-    """Scores are near 1 on the target and near 0 elsewhere. The first frame always keeps FIRST_SHARE of the say."""
+    """Ridge regression of the target's patches against those seen around it."""
 
-    def __init__(self, tile: Tile, target: Outline) -> None:
-        self._first = self._recent = _moments(tile, target)
-        self._lessons = 1
-        self._solve()
-
-    def _solve(self) -> None:
-        moments = torch.lerp(self._recent, self._first, FIRST_SHARE)
-        moments.diagonal().add_(RIDGE)
-        self._weights = torch.cholesky_solve(moments[:, -1:], torch.linalg.cholesky(moments[:, :-1]))[:, 0]
+    def __init__(self, tiler: Tiler, window: Window, target: Outline) -> None:
+        self.tiler = tiler
+        self._first = _moments(tiler.tile(window), target)
+        self._recent = self._first
+        self._tiles = 1
+        self._weights = _regression(self._first, TARGET_RIDGE)
 
     def learn(self, tile: Tile, target: Outline) -> None:
-        self._lessons += 1
-        self._recent = torch.lerp(self._recent, _moments(tile, target), max(RATE, 1 / self._lessons))
-        self._solve()
+        self._tiles += 1
+        self._recent = self._recent + max(RATE, 1 / self._tiles) * (_moments(tile, target) - self._recent)
+        self._weights = _regression(FIRST_SHARE * self._first + (1 - FIRST_SHARE) * self._recent, TARGET_RIDGE)
 
-    def peak(self, tile: Tile, bounds: Box, ignored: Iterable[Box]) -> tuple[float, float, float]:
-        """The best score in the image and away from the `ignored` boxes, and its x and y."""
-        heat = cv2.GaussianBlur((tile.features @ self._weights).cpu().numpy(), (3, 3), 0.6)
-        region = tile.window.region
-        cell, centres = region.w / CELLS, (np.arange(CELLS) + 0.5) / CELLS
-        xs, ys = region.x + centres * region.w, region.y + centres * region.h
-
-        def within(box: Box, margin: float) -> np.ndarray:
-            return np.outer(np.abs(ys - box.cy) < box.h / 2 + margin, np.abs(xs - box.cx) < box.w / 2 + margin)
-
-        heat[~within(bounds, 0)] = -1
-        for box in ignored:
-            heat[within(box, 0.8 * cell)] = -1
-        row, column = divmod(int(heat.argmax()), CELLS)
-        return float(heat[row, column]), float(xs[column]), float(ys[row])
+    def target_scores(self, tile: Tile) -> np.ndarray:
+        """For each patch: near 1 on the target, and near 0 on what has been seen around it."""
+        return tile.features @ self._weights

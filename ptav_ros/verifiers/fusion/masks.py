@@ -2,25 +2,22 @@
 
 from __future__ import annotations
 
+import math
 from collections import deque
 from typing import NamedTuple
 
-from torch import Tensor
-
 from ptav_ros.box import Box
 from ptav_ros.frame import Window
-from ptav_ros.networks.interfaces import Masks, Memory, Segmenter
-from ptav_ros.networks.sam import SIDE
-from ptav_ros.networks.segmenter import SPANS, Features
+from ptav_ros.networks.interfaces import MAX_MEMORIES, Encoding, Masks, Memory, Segmenter, Token
+from ptav_ros.verifiers.fusion.framing import Framing
 from ptav_ros.verifiers.outline import Outline, ellipse, main_pieces, trace
 
-CONTEXT = 3.5
-OLDER_MEMORIES = 3
-REFRESH, MEMORY_SPACING = 0.2, 0.3  # seconds between memories, and between the older ones
-AGREEMENT_WEIGHT = 0.3
-SIZE_CALIBRATION = 0.5
-GLANCE_MARGIN = 28  # pixels of the window, around the expected box
-GLANCE_OPTIMISM = 1.0  # by which SAM's presence is higher when it sees only the middle
+CONTEXT = 3.5  # a close-up's side, in target sizes
+RECENT_MEMORIES, RECENT_SPACING = 2, 0.25  # how many, and the seconds between them
+ANCHOR_SPACING = 1.0  # seconds between the lasting memories, which are of the whole target alone
+AGREEMENT_WEIGHT = 0.3  # of a mask's overlap with the expected box, beside its quality, in choosing among masks
+# Pixels of the close-up around the expected box that SAM is shown. Its time is about proportional to the area.
+TIGHT, ROOMY, WHOLE = 24.0, 40.0, math.inf
 
 
 class Sighting(NamedTuple):
@@ -28,92 +25,112 @@ class Sighting(NamedTuple):
     box: Box  # the outline's, drawn the way the operator drew the first
     quality: float
     presence: float
-    features: Features
-    token: Tensor
+    crop: Box  # the part of the close-up that SAM was shown
+    encoding: Encoding
+    token: Token
+
+    @property
+    def runs_out_of_crop(self) -> bool:
+        window = self.outline.window
+        inner = window.inward(self.crop)
+        width, height = (side - 8 if side < window.bounds.w - 1 else 2 * side for side in (inner.w, inner.h))
+        return window.inward(self.outline.box).share_in(inner.resized(width, height)) < 0.999
 
 
-def reach(box: Box) -> Box:
+def close_up_region(box: Box) -> Box:
     """The square in which SAM looks for a target that is expected in `box`."""
     side = max(CONTEXT * box.size, 1.8 * max(box.w, box.h), 48)
     return box.resized(side, side)
 
 
-def _span(length: float) -> int:
-    return next((span for span in SPANS if span >= length + 2 * GLANCE_MARGIN), SIDE)
-
-
-def _sightings(window: Window, features: Features, masks: Masks, limit: Box) -> list[Sighting]:
+def _sightings(window: Window, crop: Box, encoding: Encoding, masks: Masks, limit: Box) -> list[Sighting]:
     outlines = (trace(logits, window, limit) for logits in masks.logits)
     return [
-        Sighting(outline, outline.box, float(quality), masks.presence, features, token)
+        Sighting(outline, outline.box, float(quality), masks.presence, crop, encoding, token)
         for outline, quality, token in zip(outlines, masks.qualities, masks.tokens, strict=True)
         if outline
     ]
 
 
+def _first_sighting(segmenter: Segmenter, window: Window, box: Box) -> Sighting:
+    """The mask that best fills the operator's box, or an ellipse if none does."""
+
+    def centred(outline: Outline) -> float:
+        """A mask that misses the middle of the box is usually of something in front of the target."""
+        return float(outline.coverage(box.scaled(0.4), 1, 1)[0, 0])
+
+    window = window.window(close_up_region(box), (segmenter.side, segmenter.side))
+    encoding = segmenter.encode(window.pixels)
+    masks = segmenter.prompt_box(encoding, window.inward(box))
+    found = _sightings(window, window.region, encoding, masks, box.scaled(1.15))
+    best = max(found, key=lambda s: s.box.iou(box) + 0.3 * (s.quality + centred(s.outline)), default=None)
+    if best and best.box.iou(box) >= 0.4 and centred(best.outline) > 0.35:
+        return best
+    return Sighting(ellipse(window, box), box, 1.0, masks.presence, window.region, encoding, masks.tokens[0])
+
+
 class MaskTrack:
-    def __init__(self, segmenter: Segmenter, window: Window, box: Box) -> None:
-        def centred(outline: Outline) -> float:
-            return float(outline.coverage(box.scaled(0.4), 1)[0, 0])
+    def __init__(self, segmenter: Segmenter, window: Window, box: Box, framing: Framing) -> None:
+        self._segmenter = segmenter
+        self._framing = framing
+        self._drawn = box
+        first = _first_sighting(segmenter, window, box)
+        self.first_outline = first.outline
+        self._first = self._memory_of(first)
+        # Each with its time, from the newest.
+        self._recent: deque[tuple[float, Memory]] = deque(maxlen=RECENT_MEMORIES)
+        self._last_whole: list[tuple[float, Memory]] = []
+        self._anchors: deque[tuple[float, Memory]] = deque(maxlen=MAX_MEMORIES - 1)
 
-        self._segmenter, self._drawn = segmenter, box
-        window = window.window(reach(box), (SIDE, SIDE))
-        features = segmenter.encode(window.pixels)
-        masks = segmenter.prompt_box(features, window.inward(box))
-        # A mask that misses the middle of the box is usually of something in front of the target.
-        found = _sightings(window, features, masks, box.scaled(1.15))
-        best = max(found, key=lambda s: s.box.iou(box) + 0.3 * (s.quality + centred(s.outline)), default=None)
-        if not (best and best.box.iou(box) >= 0.4 and centred(best.outline) > 0.35):
-            best = Sighting(ellipse(window, box), box, 1.0, masks.presence, features, masks.tokens[0])
-        self.first_outline, self._first = best.outline, self._encode(best)
-        self._newest: list[Memory] = []
-        self._older: deque[Memory] = deque(maxlen=OLDER_MEMORIES)
-        self._shelved, self._refreshed = 0.0, -REFRESH
+    def _memory_of(self, sighting: Sighting) -> Memory:
+        return self._segmenter.remember(sighting.encoding, sighting.outline.mask, sighting.token)
 
-    def _encode(self, sighting: Sighting) -> Memory:
-        return self._segmenter.remember(sighting.features, sighting.outline.mask, sighting.token)
-
-    def remember(self, sighting: Sighting, time: float) -> None:
-        if time - self._refreshed < REFRESH - 0.01:
+    def remember(self, sighting: Sighting, time: float, whole: bool) -> None:
+        """`whole` says that the mask shows all of the target and nothing else."""
+        if self._recent and time - self._recent[0][0] < RECENT_SPACING:
             return
-        self._refreshed = time
-        if time - self._shelved > MEMORY_SPACING - 0.01:
-            self._older.extendleft(self._newest)
-            self._shelved = time
-        self._newest = [self._encode(sighting)]
+        self._recent.appendleft((time, self._memory_of(sighting)))
+        if whole:
+            self._last_whole = [self._recent[0]]
+        if whole and not (self._anchors and time - self._anchors[0][0] < ANCHOR_SPACING):
+            self._anchors.appendleft(self._recent[0])
 
-    def find(self, window: Window, expected: Box, bounds: Box, by_memory: bool, glance: bool) -> Sighting | None:
-        """The target's likeliest mask or, without `by_memory`, that of whatever is in `expected`.
+    def forget_partial(self) -> None:
+        """The track has broken, and its last masks may be of a sliver of the target, or of what hid it."""
+        self._recent.clear()
+        self._recent.extend(self._last_whole)
 
-        A `glance` takes in only the middle of the window, and finds nothing if the mask runs out of that.
-        """
+    def _memories(self) -> list[Memory]:
+        by_time = dict([*self._recent, *self._anchors])
+        return [self._first, *by_time.values()][:MAX_MEMORIES]
+
+    def find(self, window: Window, expected: Box, bounds: Box, margin: float, by_memory: bool) -> Sighting | None:
+        """The target's likeliest mask or, without `by_memory`, that of whatever is in `expected`."""
         segmenter, inner = self._segmenter, window.inward(expected)
-        height, width = (_span(length) if glance else SIDE for length in (inner.h, inner.w))
-        features = segmenter.encode(window.pixels, (height, width))
-        if by_memory:
-            masks = segmenter.follow(features, [self._first, *self._newest, *self._older])
-        else:
-            masks = segmenter.prompt_box(features, inner)
-        masks = masks._replace(presence=masks.presence - GLANCE_OPTIMISM * glance)
-        found = [self._calibrated(sighting) for sighting in _sightings(window, features, masks, bounds)]
-        best = max(found, key=lambda s: s.quality + AGREEMENT_WEIGHT * s.box.iou(expected), default=None)
-        seen = window.outward(window.bounds.resized(width - 8, height - 8))
-        return None if best and glance and by_memory and best.outline.box.share_in(seen) < 0.999 else best
+        height, width = (
+            next((span for span in segmenter.spans if span >= length + 2 * margin), segmenter.side)
+            for length in (inner.h, inner.w)
+        )
+        encoding = segmenter.encode(window.pixels, (height, width))
+        masks = segmenter.follow(encoding, self._memories()) if by_memory else segmenter.prompt_box(encoding, inner)
+        crop = window.outward(window.bounds.resized(width, height))
+        found = [self._framed(sighting) for sighting in _sightings(window, crop, encoding, masks, bounds)]
+        return max(found, key=lambda s: s.quality + AGREEMENT_WEIGHT * s.box.iou(expected), default=None)
 
     def cut(self, sighting: Sighting, expected: Box) -> Sighting | None:
         """The part of a mask that is in `expected`, if it spills well over."""
         whole = sighting.outline
-        part = (
-            main_pieces(whole.mask, whole.window, expected.scaled(1.1)) if sighting.box.iou(expected) < 0.75 else None
-        )
-        return (
-            self._calibrated(sighting._replace(outline=part))
-            if part and part.box.area < 0.85 * whole.box.area
-            else None
-        )
+        if sighting.box.iou(expected) >= 0.75:
+            return None
+        part = main_pieces(whole.mask, whole.window, expected.scaled(1.1))
+        if part is None or part.box.area >= 0.85 * whole.box.area:
+            return None
+        return self._framed(sighting._replace(outline=part))
 
-    def _calibrated(self, sighting: Sighting) -> Sighting:
+    def as_drawn(self, tight: Box) -> Box:
+        """The box that is to a mask's as the operator's was to the first mask's."""
+        return self._drawn.mapped(self.first_outline.box, tight)
+
+    def _framed(self, sighting: Sighting) -> Sighting:
         tight = sighting.outline.box
-        drawn = self._drawn.mapped(self.first_outline.box, tight)
-        w, h = (a + SIZE_CALIBRATION * (b - a) for a, b in zip(tight[2:], drawn[2:], strict=True))
-        return sighting._replace(box=drawn.resized(w, h))
+        return sighting._replace(box=self._framing.around(tight, self.as_drawn(tight)))
