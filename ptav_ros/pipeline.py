@@ -8,9 +8,9 @@ from ptav_ros.box import Box
 from ptav_ros.config import Config
 from ptav_ros.frame import Frame
 from ptav_ros.loop.messages import Row
-from ptav_ros.loop.offline import Delay, live_rows, revised_rows
 from ptav_ros.loop.tracking import TrackingSide
 from ptav_ros.loop.verifying import VerifyingSide
+from ptav_ros.offline import Delay, live_rows, revised_rows
 from ptav_ros.pacing.ensemble import Ensemble
 from ptav_ros.pacing.selecting import run_paced
 from ptav_ros.trackers import make_tracker

@@ -14,9 +14,9 @@ from ptav_ros.config.tracking import LoopConfig
 from ptav_ros.errors import InputError
 from ptav_ros.frame import Frame
 from ptav_ros.loop.messages import Feedback, Finding, State, Verdict, View
-from ptav_ros.loop.offline import live_rows, revised_rows
 from ptav_ros.loop.tracking import TrackingSide
 from ptav_ros.loop.verifying import TargetVerifier, Verifier, VerifyingSide
+from ptav_ros.offline import live_rows, revised_rows
 from ptav_ros.trackers.agile import Agile
 from ptav_ros.trackers.classic.staple import Staple
 

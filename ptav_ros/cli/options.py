@@ -12,7 +12,7 @@ from ptav_ros.config import Config
 from ptav_ros.settings import SETTINGS, make_config, split_assignments
 
 if TYPE_CHECKING:
-    from ptav_ros.loop.offline import Delay
+    from ptav_ros.offline import Delay
 
 NAMED = ("tracker", "verifier", "pacing", "device", "fps", "nano_weights")
 
@@ -58,7 +58,7 @@ def add_delay(parser: argparse.ArgumentParser) -> None:
 
 
 def delay_of(arguments: argparse.Namespace) -> Delay:
-    from ptav_ros.loop.offline import Delay
+    from ptav_ros.offline import Delay
 
     text = arguments.verifier_delay
     return Delay(times_cpu=float(text[:-1])) if text.endswith("x") else Delay(seconds=float(text) / 1000)

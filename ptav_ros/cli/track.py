@@ -18,8 +18,8 @@ from ptav_ros.errors import InputError
 if TYPE_CHECKING:
     from ptav_ros.frame import Frame
     from ptav_ros.loop.messages import Row
-    from ptav_ros.loop.offline import Delay
     from ptav_ros.media.source import Source
+    from ptav_ros.offline import Delay
     from ptav_ros.pipeline import Pipeline
 
 BACKLOG_BYTES = 256 * 2**20  # A live source's frames wait while the verifier works in line.

@@ -10,7 +10,7 @@ from ptav_ros.evaluation.metrics import summarise
 from ptav_ros.evaluation.report import Table
 from ptav_ros.evaluation.runner import Trial, evaluate
 from ptav_ros.evaluation.sequence import Sequence
-from ptav_ros.loop.offline import Delay
+from ptav_ros.offline import Delay
 from ptav_ros.settings import make_config
 
 BASES = ("staple", "kcf", "dsst", "fdsst", "struck", "ct")

@@ -22,9 +22,9 @@ from ptav_ros.evaluation.sequence import Sequence
 from ptav_ros.evaluation.workers import in_parallel
 from ptav_ros.frame import Frame
 from ptav_ros.loop.messages import Row
-from ptav_ros.loop.offline import Delay
 from ptav_ros.media.outputs import check_outputs, writing
 from ptav_ros.media.results import Result, read_results, write_results
+from ptav_ros.offline import Delay
 from ptav_ros.pipeline import Pipeline
 from ptav_ros.settings import flatten
 

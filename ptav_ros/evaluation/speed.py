@@ -15,9 +15,9 @@ from ptav_ros.config import TRACKERS, Config
 from ptav_ros.evaluation.report import Table
 from ptav_ros.frame import Frame, resample
 from ptav_ros.loop.messages import Feedback, Request, Row
-from ptav_ros.loop.offline import live_rows
 from ptav_ros.loop.tracking import TrackingSide
 from ptav_ros.loop.verifying import Verifier, VerifyingSide
+from ptav_ros.offline import live_rows
 from ptav_ros.pipeline import Pipeline
 from ptav_ros.settings import make_config
 from ptav_ros.simulation import scene

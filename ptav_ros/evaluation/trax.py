@@ -9,9 +9,9 @@ from ptav_ros.box import MIN_SIDE, Box
 from ptav_ros.errors import InputError
 from ptav_ros.frame import Frame
 from ptav_ros.loop.messages import Row
-from ptav_ros.loop.offline import Delay
 from ptav_ros.media.folders import Images
 from ptav_ros.media.source import DEFAULT_FPS
+from ptav_ros.offline import Delay
 from ptav_ros.pipeline import Pipeline
 
 

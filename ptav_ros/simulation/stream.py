@@ -16,9 +16,9 @@ from ptav_ros.following.localizer import Fix, Localizer
 from ptav_ros.following.messages import Command, Sighting, Status
 from ptav_ros.frame import Frame
 from ptav_ros.loop.messages import Estimate, Feedback, State
-from ptav_ros.loop.offline import Mail
 from ptav_ros.loop.tracking import TrackingSide
 from ptav_ros.loop.verifying import Verifier, VerifyingSide
+from ptav_ros.offline import Mail
 from ptav_ros.simulation import sensors
 from ptav_ros.simulation.robot import Robot
 from ptav_ros.simulation.scenarios import Fault, Scenario
