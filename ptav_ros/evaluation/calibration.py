@@ -14,7 +14,7 @@ from scipy.special import expit
 from ptav_ros.errors import InputError
 from ptav_ros.evaluation.samples import Boxes, Sample
 from ptav_ros.verifiers.fusion.framing import Framing
-from ptav_ros.verifiers.fusion.phases import HOLD, REGAIN
+from ptav_ros.verifiers.fusion.phases import KEEP, REGAIN
 from ptav_ros.verifiers.fusion.score import KINDS, TERMS, Score, terms_of, weights_of
 
 RIDGE = 5.0  # how firmly a weight is held to its prior. Strangers that fool a tracker are too few to fit it freely.
@@ -223,7 +223,7 @@ def validate(samples: list[Sample], present: Score, prior: Score) -> dict[str, d
     """The present weights beside refitted ones on held-out videos, at the levels at which the phases act."""
     rows = {}
     for kind, table, before, start, level in zip(
-        KINDS, _tables(samples), present[:2], prior[:2], (HOLD, REGAIN), strict=True
+        KINDS, _tables(samples), present[:2], prior[:2], (KEEP, REGAIN), strict=True
     ):
         rows[f"{kind}, before"] = figures(table, expit(table.terms @ before), level)
         rows[f"{kind}, refitted"] = figures(table, held_out_chances(table, start), level)

@@ -14,6 +14,7 @@ from ptav_ros.loop.trust import Evidence, judge
 from ptav_ros.trackers.base import Tracker, TrackerState
 
 PLAUSIBLE = 0.1  # the confidence from which the verifier's best guess keeps the target from being LOST
+WORTH_LEARNING = 0.25  # and from which the tracker learns it, so as to stay on it while it is judged
 UNMISTAKABLE = 0.97  # the match that takes a target back after a gap when there is no verifier
 AGREE = 0.5  # the overlap at which two boxes are the same answer
 
@@ -91,7 +92,7 @@ class Track:
         state = self._tracker.start(entry.frame, box) if afresh else self._tracker.move(before.state, entry.frame, box)
         state = replace(state, scale=old.state.scale)
         vouched = self.word.vouches_for(entry)
-        if vouched or (sighted and judged and self.word.confidence >= LIKELY):
+        if vouched or (sighted and judged and self.word.confidence >= WORTH_LEARNING):
             state = self._tracker.learn(state, entry.frame)
         diverged = box.iou(old.state.box) < AGREE
         self._resume(entry, self._believe(state, entry, last_seen, vouched), diverged)

@@ -17,7 +17,7 @@ RECENT_MEMORIES, RECENT_SPACING = 2, 0.25  # how many, and the seconds between t
 ANCHOR_SPACING = 1.0  # seconds between the lasting memories, which are of the whole target alone
 AGREEMENT_WEIGHT = 0.3  # of a mask's overlap with the expected box, beside its quality, in choosing among masks
 # Pixels of the close-up around the expected box that SAM is shown. Its time is about proportional to the area.
-TIGHT, ROOMY, WHOLE = 24.0, 40.0, math.inf
+TIGHT, ROOMY, WHOLE = 28.0, 40.0, math.inf
 
 
 class Sighting(NamedTuple):

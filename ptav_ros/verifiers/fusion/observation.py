@@ -11,8 +11,7 @@ class Observation(NamedTuple):
     # The mask
     presence: float = 0.0  # SAM's logit for the remembered object being there
     quality: float = 0.0  # SAM's estimate of the mask's overlap with it
-    shown: float = 1.0  # the share of the close-up that SAM was shown; it is surer of a tight crop
-    at_edge: float = 0.0  # 1 if the image's edge cuts it
+    at_edge: float = 0.0  # 1 if the image's edge cuts it, and it is smaller than expected
 
     # Its size, each as a log ratio of areas that is 0 or more
     shrinking: float = 0.0  # against the expected size

@@ -26,6 +26,7 @@ AMBIGUOUS = 0.8  # the most that a candidate after a loss can score if a known s
 SURE_PRESENCE = 8.0  # past which more says nothing
 SAME_PLACE = 0.1  # the overlap with the tracker's box under which a mask is of someone else
 MERGED = 0.1  # the growth at which a mask may have taken in something else
+CUT_AWAY = 0.1  # the shrinking from which a mask at the image's edge may have lost a part to it
 TAKEN_IN = 0.25  # the share of a neighbour's box that such growth must cover for it to be the neighbour
 TRAIL_SECONDS = 1.5  # over which evidence builds up along a track
 FADING_SECONDS = 3.0
@@ -165,12 +166,12 @@ class Observer:
             # A candidate may come nearer or go further as it is followed, and so may the target while it is lost.
             change = trail.size_change / (1 + SIZE_DRIFT * min(request.unverified_for, 10.0))
             swelling = 0.0
+        cut_off = sighting.outline.box.scaled(1.05).share_in(request.bounds) < 0.999
         observation = Observation(
             continues=continues,
             presence=presence,
             quality=sighting.quality,
-            shown=sighting.crop.area / sighting.outline.window.region.area,
-            at_edge=float(sighting.outline.box.scaled(1.05).share_in(request.bounds) < 0.999),
+            at_edge=float(cut_off and change < -CUT_AWAY),
             shrinking=_limited(-change),
             growth=_limited(change),
             swelling=_limited(swelling),

@@ -7,13 +7,14 @@ from typing import NamedTuple
 
 # Levels of the score, which is the chance that a candidate is the target.
 FOLLOW = 0.02  # worth following as a best guess
-HOLD = 0.5  # a held track goes on
+HOLD = 0.5  # more likely the target than not
+KEEP = 0.7  # a held track goes on
 RESUME = 0.8  # a track that has just faltered is taken up again
 REGAIN = 0.9  # a candidate after a loss is taken as the target
 TRUST = 0.95  # worth learning from
 # Seconds.
 CROSSING_SECONDS = 1.5  # with no better claim by the other party, after which a crossing is decided
-UNDECIDED_SECONDS = 3.0  # after which a crossing that is still contested has broken the track
+UNDECIDED_SECONDS = 3.0  # after which a crossing or a doubt that is still open has broken the track
 DOUBT_SECONDS = 0.6
 PROBATION_SECONDS = 1.5
 
@@ -60,7 +61,7 @@ def _next_phase(phase: Phase, age: float, check: Check) -> Phase:
     if check.elsewhere:
         return lost
     match phase:
-        case Phase.HOLDING | Phase.CROSSING if chance < HOLD:
+        case Phase.HOLDING | Phase.CROSSING if chance < KEEP:
             return Phase.DOUBTING
         case Phase.HOLDING:
             return Phase.CROSSING if check.suspect else Phase.HOLDING
@@ -71,7 +72,7 @@ def _next_phase(phase: Phase, age: float, check: Check) -> Phase:
             return Phase.HOLDING if decided and not check.contested else Phase.CROSSING
         case Phase.DOUBTING if chance >= RESUME:
             return Phase.CROSSING if check.suspect else Phase.HOLDING
-        case Phase.DOUBTING if age < DOUBT_SECONDS:
+        case Phase.DOUBTING if age < DOUBT_SECONDS or (chance >= HOLD and age < UNDECIDED_SECONDS):
             return Phase.DOUBTING
         case Phase.CONFIRMING if chance >= REGAIN:
             return Phase.PROBATION

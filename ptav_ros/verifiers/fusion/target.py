@@ -115,7 +115,7 @@ class FusionTarget(TargetVerifier):
     def _check(self, request: Request) -> tuple[Candidate | None, Check]:
         """The best candidate in the request's windows."""
         here = self._look_here(request)
-        if here and self.phase.continues_track and here.chance >= phases.HOLD:
+        if here and self.phase.continues_track and here.chance >= phases.KEEP:
             return self._check_crossing(request, here)
         other = None
         if Role.SEARCH in request.windows and (_chance(here) < phases.HOLD or self._checks % 2 == 0):
@@ -153,12 +153,13 @@ class FusionTarget(TargetVerifier):
         if self._patient and self._checks % IN_TURN:
             return None
         observer, continues = self._observer, self.phase.continues_track
-        plain = self._agreement > schedule.FAIR
-        if plain:
+        if self._agreement > schedule.FAIR:
             here = observer.look_here(request, masks.TIGHT, continues, self._trail)
             if _chance(here) >= phases.REGAIN:
                 return here
-        return observer.look_here(request, masks.WHOLE if plain else masks.ROOMY, continues, self._trail)
+        # Masks from crops drift, so whenever the track is not plain SAM sees all of the close-up.
+        margin = masks.WHOLE if continues or self.phase.is_held else masks.ROOMY
+        return observer.look_here(request, margin, continues, self._trail)
 
     def _enter(self, progress: Progress, trail: Trail | None) -> None:
         observer = self._observer
