@@ -30,6 +30,7 @@ CUT_AWAY = 0.1  # the shrinking from which a mask at the image's edge may have l
 TAKEN_IN = 0.25  # the share of a neighbour's box that such growth must cover for it to be the neighbour
 TRAIL_SECONDS = 1.5  # over which evidence builds up along a track
 FADING_SECONDS = 3.0
+TYPICAL_LIKENESS = 0.7  # what is asked of a candidate for a target that has not been held yet, such as a saved one
 USUAL_SECONDS = 2.5  # over which the target's usual likeness is averaged
 SIZE_DRIFT = 0.3  # by which each second out of sight widens the sizes that are to be expected
 LARGEST_CHANGE = 1.5  # of size, past which more says nothing
@@ -166,6 +167,9 @@ class Observer:
             # A candidate may come nearer or go further as it is followed, and so may the target while it is lost.
             change = trail.size_change / (1 + SIZE_DRIFT * min(request.unverified_for, 10.0))
             swelling = 0.0
+        usual = self._usual_likeness
+        if usual is None:
+            usual = 0.0 if continues else TYPICAL_LIKENESS
         cut_off = sighting.outline.box.scaled(1.05).share_in(request.bounds) < 0.999
         observation = Observation(
             continues=continues,
@@ -179,7 +183,7 @@ class Observer:
             deformation=_limited(self.size.deformation(box)),
             **looks._asdict(),
             alone=math.exp(-self.memory.distractors / 3) if self.memory else 0.0,
-            likeness_drop=_limited((self._usual_likeness or 0.0) - looks.likeness),
+            likeness_drop=_limited(usual - looks.likeness) if self.memory else 0.0,
             agreement=box.iou(expected),
             weakest_match=request.weakest_match,
             unverified=math.log1p(min(request.unverified_for, 10.0)),
