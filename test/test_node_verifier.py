@@ -152,6 +152,16 @@ def test_the_last_of_six_clicks_sets_the_target(driver):
     verified(driver, HERE)
 
 
+def test_a_click_waits_for_a_verifier_that_is_not_ready_yet(driver):
+    driver.call(Trigger, "clear_target")
+    assert transition(driver, "verifier", "deactivate")
+    driver.wait(0.5)
+    click(driver, HERE.box.cx, HERE.box.cy - 10)
+    driver.wait(0.5)
+    assert transition(driver, "verifier", "activate")
+    verified(driver, HERE)
+
+
 def test_a_second_tracker_shares_the_verifier_and_its_click_outlasts_its_history(driver):
     """Two frames of history are gone before any click is answered, as at 60 Hz or 1080p on a slow computer."""
     arguments = dict(word.split(":=") for word in (*PATIENT, "loop.history:=2", "compress:=true"))

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import contextlib
+import time
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 from geometry_msgs.msg import Point, PointStamped
 
@@ -19,6 +20,14 @@ from ptav_ros.ros.stamps import Stamps
 from ptav_ros.srv import Pick
 from ptav_ros.verifiers.picking import PIXELS
 
+PATIENCE = 5.0  # seconds for which a click waits for a verifier that is starting, or has yet to be discovered
+
+
+class Unsent(NamedTuple):
+    request: Pick.Request
+    entry: Entry
+    deadline: float
+
 
 class Clicks:
     def __init__(self, node: BaseNode, history: History, stamps: Stamps, choose: Callable[[Box, Entry], None]) -> None:
@@ -28,7 +37,9 @@ class Clicks:
         self._stamps = stamps
         self._choose = choose
         self._verifier = node.create_client(Pick, topics.at_verifier(node.config, topics.PICK))
+        self._unsent: Unsent | None = None
         self._pending: Any = None
+        node.every(0.1, self._send)
         node.create_subscription(
             PointStamped, topics.CLICK, lambda click: self._pick(click.point, nanoseconds(click.header.stamp)), 1
         )
@@ -40,6 +51,7 @@ class Clicks:
         if self._pending and not self._pending.done():
             self._verifier.remove_pending_request(self._pending)
         self._pending = None
+        self._unsent = None
 
     def _refuse(self, reason: object) -> None:
         self._node.get_logger().warning(f"The click set no target: {reason}")
@@ -51,14 +63,26 @@ class Clicks:
                 entry = self._history.get(number)
         if not (entry and 0 <= point.x < entry.frame.width and 0 <= point.y < entry.frame.height):
             return self._refuse(f"({point.x:g}, {point.y:g}) is not in an image")
-        if not self._verifier.service_is_ready():
-            return self._refuse("that takes the fusion or sam2 verifier, once it has started")
+        if self._node.config.verifier == "none":
+            return self._refuse("that takes the fusion or sam2 verifier")
         bounds = entry.frame.bounds
         window = window_message(entry.frame.window(bounds, View.of(bounds, PIXELS).size), jpeg=True)
         request = Pick.Request(window=window, x=point.x, y=point.y, tracker=self._node.get_fully_qualified_name())
         self.cancel()
-        self._pending = self._verifier.call_async(request)
-        self._pending.add_done_callback(lambda future: self._picked(future, entry))
+        self._unsent = Unsent(request, entry, time.monotonic() + PATIENCE)
+        self._send()
+
+    def _send(self) -> None:
+        if self._unsent is None:
+            return
+        request, entry, deadline = self._unsent
+        if time.monotonic() > deadline:
+            self._unsent = None
+            self._refuse(f"no fusion or sam2 verifier was ready within {PATIENCE:g} s")
+        elif self._verifier.service_is_ready():
+            self._unsent = None
+            self._pending = self._verifier.call_async(request)
+            self._pending.add_done_callback(lambda future: self._picked(future, entry))
 
     def _picked(self, future: Any, entry: Entry) -> None:
         if future is not self._pending:
