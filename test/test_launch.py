@@ -181,9 +181,12 @@ amcl: {{ros__parameters: {{max_particles: 2000, tracker: particles}}}}
         message = stream_until(driver, [FRAMES[0].pixels], lambda m: nanoseconds(m.verified_stamp), 120)
         assert box_of(message).iou(TRUTH[0]) > 0.6
         assert values(driver, "tracker", "loop.lost_after") == [lost_after]
-    assert [space for name, space in driver.node.get_node_names_and_namespaces() if name == "verifier"] == [
-        "/robot/front"
-    ]
+
+    def verifiers():
+        return [space for name, space in driver.node.get_node_names_and_namespaces() if name == "verifier"]
+
+    driver.wait(30, verifiers)  # This driver is new, and may have its boxes before it has discovered every node.
+    assert verifiers() == ["/robot/front"]
 
 
 def test_a_box_dragged_on_a_frozen_frame_is_tracked_forward(nodes, monkeypatch):
