@@ -17,10 +17,13 @@ from ptav_ros.cli.main import main
 from ptav_ros.errors import InputError
 from ptav_ros.evaluation import runner
 from ptav_ros.loop.messages import Estimate, State
+from ptav_ros.loop.requests import introduce
+from ptav_ros.loop.saved import save_target
 from ptav_ros.media.drawing import VideoWriter
 from ptav_ros.media.outputs import check_outputs, writing
 from ptav_ros.media.results import Result, read_results, write_results
 from ptav_ros.media.sources import open_source
+from ptav_ros.verifiers.fusion.score import SHIPPED
 
 FRAMES, TRUTH = drifting(12)
 TRACK = ["--box", str(TRUTH[0]), "--verifier", "none"]
@@ -38,6 +41,9 @@ def here(tmp_path, monkeypatch):
     with writing(clip), VideoWriter(clip, 30) as video:
         for frame in FRAMES:
             video.write(frame.pixels)
+    with writing(tmp_path / "score.json"):
+        (tmp_path / "score.json").write_bytes(SHIPPED.read_bytes())
+    (tmp_path / "seq/groundtruth_rect.txt").write_text("".join(f"{box}\n" for box in TRUTH))
     os.link(clip, "hard.mp4")
     os.symlink(clip, "soft.mp4")
     write_sequence(tmp_path / "set/a", 4)
@@ -56,6 +62,9 @@ def here(tmp_path, monkeypatch):
         ),
         ("track soft.mp4 --out set/../seq/clip.mp4", "the input"),
         ("track set/a --out set/a/img/0002.jpg", "the input"),
+        ("track seq --set fusion.weights=score.json --out set/../score.json", "the input"),
+        ("calibrate set --set fusion.weights=score.json", "the input"),
+        ("calibrate seq --out soft.mp4", "the input"),
         ("track set/a --out set/a/groundtruth_rect.txt", "not as ptav wrote it"),
         ("track seq --out mine.csv --video new.mp4", "not as ptav wrote it"),
         ("track seq --out new/new.csv --video mine.mp4", "not as ptav wrote it"),
@@ -115,6 +124,15 @@ def test_a_full_disk_is_an_error_and_the_video_so_far_plays(tmp_path, name):
         for frame in FRAMES * 50:
             video.write(frame.pixels)
     assert len(list(open_source(tmp_path / name).frames())) >= 12
+
+
+def test_a_target_that_does_not_fit_on_the_disk_leaves_the_folder_as_it_was(tmp_path):
+    save_target(tmp_path / "old.npz", introduce(FRAMES[0], TRUTH[0]))
+    before = contents(tmp_path)
+    for name in ("old.npz", "new.npz"):
+        with pytest.raises(InputError, match="cannot write"), room_for(1000):
+            save_target(tmp_path / name, introduce(FRAMES[5], TRUTH[5]))
+    assert contents(tmp_path) == before
 
 
 def test_a_full_disk_is_an_error_and_leaves_whole_rows(tmp_path):

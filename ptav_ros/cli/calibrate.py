@@ -64,7 +64,8 @@ def run(arguments: argparse.Namespace) -> None:
     shown = [sequence for variant in arguments.variants for sequence in variants.transformed(found, variant)]
     sequences = [sequence for repeat in variants.repeated(shown, arguments.repeats) for sequence in repeat]
     folder = arguments.observations or arguments.out.with_name(f"{arguments.out.stem}-observations")
-    with writing(arguments.out):
+    footage = [file for sequence in found for file in sequence.source.files]
+    with writing(arguments.out, inputs=[*footage, *options.weights_files(config)]):
         samples = observe(config, sequences, folder, arguments.jobs)
         scores = calibration.fit(samples, priors)
         videos = len({sample.video for sample in samples})

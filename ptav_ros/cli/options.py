@@ -93,6 +93,11 @@ def add_dataset(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--only", type=names, metavar="NAME,…", help="Just these sequences, or those of these videos.")
 
 
+def weights_files(config: Config) -> list[Path]:
+    """Inputs that an earlier command may have written, so that only this list keeps an output off them."""
+    return [Path(name).expanduser() for name in (config.fusion.weights, config.siamese.weights) if name]
+
+
 def config_of(arguments: argparse.Namespace) -> Config:
     named = {name: value for name, value in vars(arguments).items() if name in SETTINGS and value is not None}
     return make_config(split_assignments(arguments.set) | named, arguments.params_file)

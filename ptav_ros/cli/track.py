@@ -82,7 +82,7 @@ def run(arguments: argparse.Namespace) -> None:
     source = _open(config, topic_given=bool(arguments.image_topic) or config.image_topic != Config().image_topic)
     check_target(box, None if source.live else next(source.frames()).bounds)
     outputs = [path for path in (arguments.out, arguments.video) if path]
-    check_outputs(outputs, source.files)
+    check_outputs(outputs, [*source.files, *options.weights_files(config)])
     if arguments.video:
         container_for(arguments.video)
     rows = _rows(Pipeline(config), source, box, options.delay_of(arguments), arguments.revised)

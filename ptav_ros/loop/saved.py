@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import io
 import zipfile
 from pathlib import Path
@@ -38,6 +39,8 @@ def save_target(path: Path, introduction: Request) -> None:
             np.savez(file, **arrays)
         unfinished.replace(path)
     except OSError as error:
+        with contextlib.suppress(OSError):
+            unfinished.unlink()
         raise InputError(f"cannot write {path}: {error.strerror}") from None
 
 
