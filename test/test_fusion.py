@@ -188,6 +188,8 @@ def test_slow_growth_is_swelling_unless_the_fast_tracker_measured_it(zoom, swoll
         ("", "Expecting value"),
         ("[]", "cannot use"),
         ('{"version": 2}', "newer"),
+        ('{"version": "1"}', "no quotes"),
+        ('{"version": 1, "fusion": {"continuing": []}}', "cannot use"),
         ('{"version": 1}', "no entry 'fusion'"),
         ('{"version": 1, "fusion": {"continuing": {"bais": 1}}}', "'bais' is not one of"),
         ('{"version": 1, "fusion": {"continuing": {"bias": NaN}}}', "finite"),

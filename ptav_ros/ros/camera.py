@@ -106,6 +106,6 @@ class Camera:
         lost = f"{missing} of {missing + self._period.frames} frames on {self.topic} were dropped"
         if load > 0.4:
             return f"{lost}: they come faster than they can be tracked, and the newest wins. Lower the camera's rate"
-        if self._bytes > DEFAULT_SEGMENT:
+        if self._bytes > DEFAULT_SEGMENT and not self._node.config.source:  # Our source has the cure already.
             return f"{lost} on the way. {transport_cure()}"
         return f"{lost} before they reached the tracker. Check the camera's rate, the network and the CPU's load"

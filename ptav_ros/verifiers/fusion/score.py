@@ -62,13 +62,15 @@ def read_score(verifier: str, file: str = "") -> Score:
         if path.stat().st_size > MAX_BYTES:
             raise InputError("it is larger than 1 MiB")
         content = json.loads(path.read_bytes())
+        if not isinstance(content["version"], int):
+            raise InputError("its version must be a whole number, and numbers take no quotes")
         if content["version"] > VERSION:
             raise InputError(f"its format is version {content['version']}, which needs a newer ptav_ros")
         continuing, returning = (weights_of(content[verifier][kind]) for kind in KINDS)
         return Score(continuing, returning, _framing(content["framing"]))
     except KeyError as error:
         raise InputError(f"{path} is not a file from `ptav calibrate`: it has no entry {error}") from None
-    except (OSError, TypeError, ValueError) as error:
+    except (AttributeError, OSError, OverflowError, TypeError, ValueError) as error:
         raise InputError(f"cannot use {path} as the verifier's score: {error}") from None
 
 
