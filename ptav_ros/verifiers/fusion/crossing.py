@@ -15,7 +15,7 @@ MIXED = 0.25  # the overlap with a neighbour from which a mask may hold some of 
 MERGED = 0.35  # the growth from which it may do so with someone who has no track
 WHOLE = 0.3  # the waning under which a mask shows all of someone
 BETTER = 3.0  # the ratio of the odds from which one of the two has the better claim
-CREDIBLE = 0.2  # the score under which the other party never takes the target's place
+CREDIBLE = 0.5  # the score under which the other party never takes the target's place
 
 
 class Outcome(Enum):

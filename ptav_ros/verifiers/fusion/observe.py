@@ -29,7 +29,8 @@ MERGED = 0.1  # the growth at which a mask may have taken in something else
 CUT_AWAY = 0.1  # the shrinking from which a mask at the image's edge may have lost a part to it
 TAKEN_IN = 0.25  # the share of a neighbour's box that such growth must cover for it to be the neighbour
 TRAIL_SECONDS = 1.5  # over which evidence builds up along a track
-FADING_SECONDS = 3.0
+FADING_SECONDS = 3.0  # in which an overlap with a neighbour's track is forgiven
+SURPRISE_SECONDS = 6.0  # and in which an unlikely place is
 TYPICAL_LIKENESS = 0.7  # what is asked of a candidate for a target that has not been held yet, such as a saved one
 USUAL_SECONDS = 2.5  # over which the target's usual likeness is averaged
 SIZE_DRIFT = 0.3  # by which each second out of sight widens the sizes that are to be expected
@@ -167,6 +168,9 @@ class Observer:
             # A candidate may come nearer or go further as it is followed, and so may the target while it is lost.
             change = trail.size_change / (1 + SIZE_DRIFT * min(request.unverified_for, 10.0))
             swelling = 0.0
+            # The longer nobody better turns up where the target was expected, the less the place says.
+            fading = math.exp(-(request.time - trail.began) / SURPRISE_SECONDS)
+            reach = trail.reach._replace(surprise=fading * trail.reach.surprise)
         usual = self._usual_likeness
         if usual is None:
             usual = 0.0 if continues else TYPICAL_LIKENESS
@@ -190,7 +194,7 @@ class Observer:
             track_seconds=min(request.time - trail.began, TRAIL_SECONDS),
             track_likeness=trail.likeness,
             track_presence=min(trail.presence, presence),
-            **(reach if continues else trail.reach)._asdict(),
+            **reach._asdict(),
             on_neighbour=on_neighbour if continues else trail.on_neighbour,
         )
         chance = self.score.chance(observation)

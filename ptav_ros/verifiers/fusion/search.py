@@ -9,6 +9,7 @@ from ptav_ros.box import Box
 from ptav_ros.loop.messages import Neighbour, Request, Role, View
 from ptav_ros.verifiers.fusion.detector import Detector, tile_side
 from ptav_ros.verifiers.fusion.masks import close_up_region
+from ptav_ros.verifiers.fusion.motion import Motion
 from ptav_ros.verifiers.fusion.neighbours import TILE_PIXELS, shared
 from ptav_ros.verifiers.fusion.observe import Candidate, Observer
 from ptav_ros.verifiers.search import sweep
@@ -25,19 +26,29 @@ class Searcher:
         self._detector = detector
         self._sweep: Iterator[Box] | None = None
         self._looks = 0
+        self._lead: Motion | None = None  # the course of the last likely candidate
         #: The places last looked at in vain, so that one look-alike does not take every look.
         self._tried: deque[Box] = deque(maxlen=2)
 
     def reset(self) -> None:
         self._sweep = None
         self._looks = 0
+        self._lead = None
         self._tried.clear()
+
+    def follow_lead(self, candidate: Candidate, request: Request) -> None:
+        """If a likely candidate is lost in its turn, the search starts from there."""
+        self._lead = self._lead or Motion()
+        if candidate.trail.began == request.time:
+            self._lead.forget()
+        self._lead.see(candidate.sighting.box, request.camera, request.time)
 
     def view(self, request: Request, near: bool) -> View:
         """`near` asks for the tile where the target should be by now."""
         size, bounds = self._observer.size.box, request.bounds
         side = min(tile_side(size) if self._detector else close_up_region(size).w, max(bounds.w, bounds.h))
-        expected, _ = self._observer.motion.predict(size, request.camera, request.time, bounds)
+        motion = self._lead or self._observer.motion
+        expected, _ = motion.predict(size, request.camera, request.time, bounds)
         self._sweep = self._sweep or sweep(expected, bounds, side)
         if near or self._looks % (2 if request.unverified_for < NEAR_FIRST else 3) == 0:
             # Kept inside the image where it fits, so that a target that left by an edge does not waste half the tile.

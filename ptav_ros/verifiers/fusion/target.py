@@ -69,6 +69,8 @@ class FusionTarget(TargetVerifier):
         if best and self.phase.is_held and self.phase.continues_track:
             chance = min(best.chance, UNDECIDED) if check.contested else best.chance
             return self._finding(request, self._hold(best, request, seconds), chance)
+        if best and self.phase.has_candidate and check.chance >= phases.KEEP:
+            self._searcher.follow_lead(best, request)
         if best and self.phase == Phase.PROBATION:
             self._observer.size.follow(best.sighting.box, best.sighting.outline.area, 0.5, seconds)
         if best is None or check.chance < phases.FOLLOW:
