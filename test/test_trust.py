@@ -103,6 +103,8 @@ def test_the_operator_confirms_only_a_candidate_that_they_can_have_seen():
     assert play(side, 41, 41)[0].state == State.TRACKING
     assert side.request().confirmed
     assert side.regains == 1
+    play(side, 42, 79)
+    assert not side.request().confirmed
 
 
 def test_a_repeated_picture_is_noticed():

@@ -223,7 +223,8 @@ class TrackingSide:
             weakest_match=min(matches, default=1.0),
             scale=track.belief.state.scale,
             camera=entry.camera,
-            confirmed=self._confirmed,
+            # The operator spoke of the box as it was, which may since have slid onto anything.
+            confirmed=self._confirmed and track.belief.judgement.state == State.TRACKING,
             neighbours=self.neighbours.all,
         )
 
