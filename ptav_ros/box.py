@@ -9,6 +9,9 @@ from typing import NamedTuple
 from ptav_ros.errors import InputError
 
 MIN_SIDE = 4.0
+# Overlaps with the target's true box.
+MISSED_BELOW = 0.1
+GOOD_ABOVE = 0.3
 
 
 class Box(NamedTuple):

@@ -8,14 +8,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ptav_ros.box import GOOD_ABOVE, MISSED_BELOW
 from ptav_ros.evaluation.sequence import Mark, Sequence
 from ptav_ros.loop.messages import State
 from ptav_ros.media.results import Result
 
 OVERLAPS = np.linspace(0, 1, 21)
 DISTANCES = np.arange(51)
-MISSED_BELOW = 0.1
-GOOD_ABOVE = 0.3
 
 
 def overlaps(boxes: np.ndarray, truth: np.ndarray) -> np.ndarray:

@@ -13,9 +13,9 @@ import cv2
 import numpy as np
 from tqdm import tqdm
 
-from ptav_ros.box import Box
+from ptav_ros.box import GOOD_ABOVE, Box
 from ptav_ros.errors import InputError
-from ptav_ros.evaluation.metrics import GOOD_ABOVE, Outcome, pooled
+from ptav_ros.evaluation.metrics import Outcome, pooled
 from ptav_ros.evaluation.runner import Run, Trial, metered
 from ptav_ros.evaluation.sequence import Sequence
 from ptav_ros.frame import Frame

@@ -10,9 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ptav_ros.box import Box
+from ptav_ros.box import MISSED_BELOW, Box
 from ptav_ros.errors import InputError
-from ptav_ros.evaluation.metrics import MISSED_BELOW
 from ptav_ros.evaluation.sequence import Sequence
 from ptav_ros.verifiers.fusion.observation import Observation
 from ptav_ros.verifiers.fusion.phases import HOLD

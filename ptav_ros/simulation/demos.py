@@ -8,7 +8,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from ptav_ros.evaluation.metrics import GOOD_ABOVE, MISSED_BELOW
+from ptav_ros.box import GOOD_ABOVE, MISSED_BELOW
 from ptav_ros.loop.messages import State
 from ptav_ros.media.drawing import VideoWriter, annotate
 from ptav_ros.ros.conversions import estimate_of
