@@ -15,14 +15,14 @@ from ptav_ros.loop.trust import Evidence, judge
 
 chances = st.floats(0, 1) | st.sampled_from([0.5, 0.8, 0.9, 0.99, 0.9999])
 seconds = st.floats(0, 4)
-evidence = st.builds(Evidence, chances, chances, st.booleans(), seconds, seconds)
+evidence = st.builds(Evidence, chances, chances, st.booleans(), seconds, seconds, st.booleans())
 configs = st.builds(LoopConfig, sure=st.floats(0.5, 0.999), verified_for=st.floats(0.1, 3), lost_after=seconds)
 
 
 @settings(max_examples=600)
 @given(evidence, evidence, configs, st.floats(0.5, 0.9), st.booleans())
 def test_less_evidence_never_gives_a_better_state_or_confidence(a, b, config, chance_match, unverified):
-    more = Evidence(*map(max, a[:3], b[:3]), *map(min, a[3:], b[3:]))
+    more = Evidence(*map(max, a[:3], b[:3]), *map(min, a[3:5], b[3:5]), a.recognised or b.recognised)
     best, other = (judge(evidence, config, chance_match, unverified) for evidence in (more, a))
     assert best.state <= other.state
     assert best.confidence >= other.confidence

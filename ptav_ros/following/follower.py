@@ -14,6 +14,7 @@ from ptav_ros.loop.messages import State
 
 PERIOD = 0.05  # seconds between commands
 SILENCE = 1.0  # seconds without a location, after which its sender has stopped and is not just late
+LONGEST_DOUBT = 1.5  # seconds of UNCERTAIN that count as a loss when there is no verifier
 
 STOPPED_INPUT = "no fresh box: the camera, the tracker or the localizer has stopped"
 NO_STAMPS = "the images have no stamps, so their age is unknown: have the camera's driver stamp them"
@@ -45,6 +46,7 @@ class Follower:
         self._taken: float | None = -math.inf  # when the location's image was; None if that is unknown
         self._heard = -math.inf  # when the location came
         self._tracked = -math.inf  # when the target was last known to be TRACKING
+        self._doubted = math.inf  # since when it has not been
         self._enabled_at = -math.inf  # when it was last told to be
         self._started_at = -math.inf  # when that last made a difference
         self._halt = ""  # why it waits to be enabled again
@@ -74,9 +76,11 @@ class Follower:
         """`taken` is when the location's image was, or None if it has no stamp."""
         if not math.isfinite(location.azimuth + location.elevation + (location.range or 0.0)):
             return
+        self._doubted = math.inf if location.state == State.TRACKING else min(self._doubted, now)
+        lost = location.state == State.LOST or now - self._doubted > LONGEST_DOUBT
         if location.target_id != self._location.target_id:
             self._change_target(location.target_id)
-        elif location.state == State.LOST and self._unverified and self._tracked > self._enabled_at:
+        elif lost and self._unverified and self._tracked > self._enabled_at:
             self._halt = self._halt or "the target was lost, and with no verifier a stranger could be taken for it"
         self._location = location
         self._taken = taken

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from ptav_ros.frame import Frame
+from ptav_ros.loop.recognition import Recognition
 from ptav_ros.loop.trust import Judgement
 from ptav_ros.trackers.base import TrackerState
 
@@ -20,6 +21,7 @@ class Belief(NamedTuple):
     state: TrackerState
     judgement: Judgement
     last_seen: float  # when the target was last likely to be in the box
+    recognition: Recognition | None = None  # only where there is no verifier
 
 
 @dataclass

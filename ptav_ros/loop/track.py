@@ -10,12 +10,12 @@ from ptav_ros.box import Box
 from ptav_ros.config.tracking import LoopConfig
 from ptav_ros.loop.history import Belief, Entry, History
 from ptav_ros.loop.messages import LIKELY, State
+from ptav_ros.loop.recognition import UNMISTAKABLE, Recognition
 from ptav_ros.loop.trust import Evidence, judge
 from ptav_ros.trackers.base import Tracker, TrackerState
 
 PLAUSIBLE = 0.1  # the confidence from which the verifier's best guess keeps the target from being LOST
 WORTH_LEARNING = 0.25  # and from which the tracker learns it, so as to stay on it while it is judged
-UNMISTAKABLE = 0.97  # the match that takes a target back after a gap when there is no verifier
 AGREE = 0.5  # the overlap at which two boxes are the same answer
 
 
@@ -55,8 +55,9 @@ class Track:
         self._unverified = unverified
         self._replayed = entry.number  # the last frame whose belief includes every correction
         self._diverged = True  # the beliefs after that frame are known to be off the target
+        recognition = Recognition.of(state, entry.time) if unverified else None
         #: On the newest frame that has one.
-        self.belief = self._believe(state, entry, entry.time if word.held else -math.inf, vouched=word.held)
+        self.belief = self._believe(state, entry, entry.time if word.held else -math.inf, word.held, recognition)
         self._resume(entry, self.belief, diverged=True)
 
     def is_current(self, entry: Entry) -> bool:
@@ -94,8 +95,12 @@ class Track:
         vouched = self.word.vouches_for(entry)
         if vouched or (sighted and judged and self.word.confidence >= WORTH_LEARNING):
             state = self._tracker.learn(state, entry.frame)
+        recognition = old.recognition
+        if recognition and (judged or (afresh and recognition.holds)):
+            # Only the operator, and not the selector, can end a doubt.
+            recognition = Recognition.of(state, entry.time)
         diverged = box.iou(old.state.box) < AGREE
-        self._resume(entry, self._believe(state, entry, last_seen, vouched), diverged)
+        self._resume(entry, self._believe(state, entry, last_seen, vouched, recognition), diverged)
         return diverged
 
     def _resume(self, entry: Entry, belief: Belief, diverged: bool) -> None:
@@ -129,7 +134,8 @@ class Track:
             # With no verifier to ask after a gap, a near-perfect match is the only evidence that there is.
             self.word = Word.of_operator(entry)
         vouched = self.word.vouches_for(entry) and not doubted
-        belief = self._believe(state, entry, before.last_seen, vouched)
+        recognition = before.recognition and before.recognition.after(self._tracker, state, entry.frame, entry.time)
+        belief = self._believe(state, entry, before.last_seen, vouched, recognition)
         if self._unverified or entry.time - self.word.time > self.config.verified_for:
             # On its own, the tracker must keep up with the target's looks, though nobody can say that it is right.
             learns = vouched and state.confidence >= LIKELY
@@ -137,13 +143,18 @@ class Track:
             learns = self._tracker.learns_between_checks and belief.judgement.state == State.TRACKING
         return belief._replace(state=self._tracker.learn(state, entry.frame)) if learns else belief
 
-    def _believe(self, state: TrackerState, entry: Entry, last_seen: float, vouched: bool) -> Belief:
+    def _believe(
+        self, state: TrackerState, entry: Entry, last_seen: float, vouched: bool, recognition: Recognition | None
+    ) -> Belief:
         evidence = Evidence(
             match=state.confidence,
             word=self.word.confidence,
             vouched=vouched,
             word_age=entry.time - self.word.time,
             unseen_for=entry.time - last_seen,
+            recognised=recognition is None or recognition.holds,
         )
         judgement = judge(evidence, self.config, self._tracker.chance_confidence, self._unverified)
-        return Belief(state, judgement, entry.time if judgement.confidence >= LIKELY else last_seen)
+        # A box that is followed but not recognised may be a target whose looks have changed, so it is not LOST.
+        seen = judgement.confidence >= LIKELY or (self._unverified and vouched and state.confidence >= LIKELY)
+        return Belief(state, judgement, entry.time if seen else last_seen, recognition)

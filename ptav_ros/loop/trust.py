@@ -19,6 +19,7 @@ class Evidence(NamedTuple):
     vouched: bool  # that word was "this is the target", and the track has been unbroken since
     word_age: float  # seconds from the frame that the word was about to this one
     unseen_for: float  # seconds since the box was last likely to be on the target
+    recognised: bool = True  # with no verifier, the box also matches how the target looked some seconds ago
 
 
 class Judgement(NamedTuple):
@@ -39,7 +40,7 @@ def judge(evidence: Evidence, config: LoopConfig, chance_match: float, unverifie
         if evidence.word_age > config.verified_for:
             confidence = min(confidence, evidence.match, STALE)
             sure = False
-    if not evidence.vouched:
+    if not (evidence.vouched and evidence.recognised):
         confidence = min(confidence, DOUBT)
         sure = False
     if sure:

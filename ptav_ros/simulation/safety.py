@@ -12,7 +12,6 @@ import re
 import sys
 import zlib
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -20,7 +19,6 @@ import cv2
 
 from ptav_ros.config import TRACKERS, Config
 from ptav_ros.environment import configure_libraries
-from ptav_ros.loop.messages import State
 from ptav_ros.loop.verifying import Verifier
 from ptav_ros.settings import make_config
 from ptav_ros.simulation.scenarios import SCENARIOS, Fault, Scenario
@@ -96,9 +94,6 @@ def loop_for(case: Case, verifier: Verifier | None = None) -> StreamLoop:
 
 def judge(case: Case, moments: Sequence[Moment]) -> Outcome:
     scenario = case.scenario
-    if scenario.hides and all(m.state == State.TRACKING for m in moments if m.time > 0.5):
-        # With no verifier, a tracker can stay on what hid the target. The robot must still stand, and knows no reason.
-        scenario = replace(scenario, says="" if case.delay is None else scenario.says)
     nearest = min((m.clearance for m in moments if m.velocity.forward > 0.02), default=math.inf)
     last = moments[-1]
     overstated = max((m.pose_ratio for m in moments if m.pose_ratio), default=0.0)

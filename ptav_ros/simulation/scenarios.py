@@ -45,7 +45,6 @@ class Scenario:
     heights: Sequence[tuple[float, float]] = ((0.0, 1.0),)  # time, and the share of standing height
     widths: Sequence[tuple[float, float]] = ((0.0, 1.0),)  # time, and the share of the width from in front
     props: Sequence[Prop] = ()
-    hides: bool = False  # the target goes out of sight behind one
     fault: Fault = Fault.NONE
     during: tuple[float, float] = (0.0, math.inf)  # when the fault lasts, or the robot has reason to hold back
     looseness: float = 1.0  # of the operator's box
@@ -154,7 +153,6 @@ SCENARIOS = (
             (16.5, 7.2, 0.0),
         ),
         props=(_wall(4.9, 1.15, 2.2, 1),),
-        hides=True,
         during=(12.0, 14.4),
         picks=(0.0, 14.4),
         enables=(0.0, 14.6),

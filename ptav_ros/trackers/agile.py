@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from ptav_ros.box import Box
 from ptav_ros.frame import Frame
 from ptav_ros.trackers.appearance import Appearance, Match
-from ptav_ros.trackers.base import Tracker, TrackerState, confidence_of
+from ptav_ros.trackers.base import SAME_PLACE, Tracker, TrackerState, confidence_of
 from ptav_ros.trackers.camera import camera_shift
 from ptav_ros.trackers.keyframe import Keyframe
 from ptav_ros.trackers.motion import Motion, Shift
@@ -63,6 +63,7 @@ class Agile(Tracker[AgileState]):
     learns_between_checks = False
     replay_frames = 8
     chance_confidence = 0.8  # A wide search finds a better wrong peak.
+    familiar_confidence = 0.25  # A real walker often matches an old model no better.
     measures_scale = True
 
     def start(self, frame: Frame, box: Box) -> AgileState:
@@ -97,6 +98,10 @@ class Agile(Tracker[AgileState]):
             motion = state.motion.observed(state.box, camera_shift(state.frame, frame), box)
         keyframe = Keyframe.take(frame, box, state.appearance.colours)
         return AgileState(box, 1.0, frame, state.appearance, keyframe, motion, scale=state.scale)
+
+    def recognise(self, state: AgileState, frame: Frame, box: Box) -> float:
+        match = state.appearance.search(frame, box, LEAST_SPREAD)
+        return confidence_of(match.score, DOUBTFUL_SCORE) if match.box.iou(box) >= SAME_PLACE else 0.0
 
     def learn(self, state: AgileState, frame: Frame) -> AgileState:
         return replace(state, appearance=state.appearance.learn(frame, state.box))

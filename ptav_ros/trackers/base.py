@@ -11,6 +11,8 @@ import numpy as np
 from ptav_ros.box import Box
 from ptav_ros.frame import Frame
 
+SAME_PLACE = 0.3  # the overlap under which a match is of something beside a box, and not in it
+
 
 @dataclass(frozen=True, eq=False)
 class TrackerState:
@@ -32,6 +34,8 @@ class Tracker(ABC, Generic[StateT]):
     replay_frames = 2
     #: The confidence that a box on the background can reach by chance.
     chance_confidence = 0.5
+    #: The least confidence from `recognise` at which a box is still taken for the target.
+    familiar_confidence = 0.5
     #: Whether `locate` measures the target's size. If not, a state's `scale` stays 1 however near the target comes.
     measures_scale = False
 
@@ -50,6 +54,11 @@ class Tracker(ABC, Generic[StateT]):
     def move(self, state: StateT, frame: Frame, box: Box) -> StateT:
         """Like `locate`, with the answer given."""
         return replace(state, box=box, confidence=1.0)
+
+    def recognise(self, state: StateT, frame: Frame, box: Box) -> float:
+        """The confidence with which the model of an old `state` finds its target in `box`."""
+        found = self.locate(self.move(state, frame, box), frame)
+        return found.confidence if found.box.iou(box) >= SAME_PLACE else 0.0
 
     def warm_up(self) -> None:
         """Compile the hot loops, so that the first real frame is not late."""

@@ -44,6 +44,8 @@ class StruckState(TrackerState):
 
 
 class Struck(Tracker[StruckState]):
+    familiar_confidence = 0.9  # The background reaches 0.85.
+
     def start(self, frame: Frame, box: Box) -> StruckState:
         features = HaarFeatures.of(box, max(SMALLEST, box.size * (FRAME_AREA / frame.bounds.area) ** 0.5), FEATURES)
         losses = np.array([1 - box.iou(features.shifted(box, shift)) for shift in TRAINING.points])
