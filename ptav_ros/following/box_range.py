@@ -14,7 +14,7 @@ NO_SIZE = "nothing measures the target's size: use a tracker that measures scale
 NEVER_WHOLE = "the target has not been in view from head to foot yet, so it may be much nearer than it looks"
 NO_FOOT = "the box's foot is out of view, or not on the ground in front of the camera"
 PICKED_CUT = "the first box was cut off, so the range is from a walker's width: pick the target again while it is whole"
-OVERRULED = "the target may be crouching or partly hidden, so the range is from {}, the nearest cue"
+OVERRULED = "the target may be crouching, partly hidden or carrying something, so the range is from {}, the nearest cue"
 TOO_NEAR = "the range is nearer than the target's size says, so the box may have slipped"
 CARRIED = "the target is not all in view, and no two other cues agree, so the range is the nearest of them"
 
