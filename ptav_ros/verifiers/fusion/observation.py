@@ -43,3 +43,8 @@ class Observation(NamedTuple):
     surprise: float = 0.0
     spread: float = 0.0
     on_neighbour: float = 0.0  # its largest overlap with the track of someone who was seen beside the target
+
+
+def is_swollen(seen: Observation) -> bool:
+    """Whether its mask has spread onto the background: by a lot, or by a little that has cost it its likeness."""
+    return seen.swelling > 0.6 or (seen.swelling > 0.2 and seen.likeness_drop > 0.25)

@@ -15,7 +15,7 @@ from ptav_ros.verifiers.fusion.appearance import Appearance, describe, grid_for
 from ptav_ros.verifiers.fusion.masks import MaskTrack, Sighting
 from ptav_ros.verifiers.fusion.memory import IdentityMemory, Resemblance
 from ptav_ros.verifiers.fusion.motion import Motion, Reach
-from ptav_ros.verifiers.fusion.observation import Observation
+from ptav_ros.verifiers.fusion.observation import Observation, is_swollen
 from ptav_ros.verifiers.fusion.score import Score
 from ptav_ros.verifiers.fusion.size import ExpectedSize
 
@@ -105,8 +105,14 @@ class Observer:
         return self._recorded(request, self._unmerged(whole, request, trail) if continues else whole)
 
     def _unmerged(self, whole: Candidate, request: Request, trail: Trail | None) -> Candidate:
-        """A mask that has just grown may have merged with something, and is then cut back to the tracker's box."""
-        part = self.masks.cut(whole.sighting, request.box) if whole.observation.growth > MERGED else None
+        """A mask that has grown may have merged with something, and is then cut back to the size that it had."""
+        seen = whole.observation
+        part = None
+        if is_swollen(seen):
+            shrink = min(1.0, math.exp(-seen.swelling / 2) * whole.sighting.box.size / request.box.size)
+            part = self.masks.cut(whole.sighting, request.box.scaled(shrink))
+        elif seen.growth > MERGED:
+            part = self.masks.cut(whole.sighting, request.box)
         if part is None:
             return whole
         cut = self.measure(part, request, request.box, continues=True, trail=trail)

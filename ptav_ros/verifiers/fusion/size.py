@@ -50,7 +50,9 @@ class ExpectedSize:
         rate = 1 - (0.9 - 0.5 * alike) ** (10 * seconds)
         self.box = towards(self.box, box, rate)
         self._area *= math.exp(rate * self.change(area))
-        settling = min((0.4 + 0.6 * alike) * seconds / SETTLING, 1.0)
+        # A mask that has grown and lost its likeness has taken in the background, and that must never become usual.
+        trust = alike**2 if self.swelling(area) > 0 else 0.4 + 0.6 * alike
+        settling = min(trust * seconds / SETTLING, 1.0)
         self._settled_area *= math.exp(settling * self.swelling(area))
         self._settled_shape *= (box.h / box.w / self._settled_shape) ** settling
 

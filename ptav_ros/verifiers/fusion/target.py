@@ -13,6 +13,7 @@ from ptav_ros.loop.verifying import TargetVerifier
 from ptav_ros.verifiers.fusion import crossing, masks, phases, schedule
 from ptav_ros.verifiers.fusion.detector import Detector, Tiler, tile_side
 from ptav_ros.verifiers.fusion.neighbours import TILE_PIXELS, Surveyor
+from ptav_ros.verifiers.fusion.observation import is_swollen
 from ptav_ros.verifiers.fusion.observe import SAME_PLACE, Candidate, Observer, Trail
 from ptav_ros.verifiers.fusion.phases import Check, Phase, Progress
 from ptav_ros.verifiers.fusion.score import odds
@@ -22,7 +23,6 @@ from ptav_ros.verifiers.fusion.size import ExpectedSize, towards
 GOOD_MATCH = 0.5  # The tracker has followed one object while its confidence has stayed over this.
 STEADY = 0.35  # the largest change of size that is learned from without the usual likeness
 CLEAR_QUALITY = 0.5  # under which SAM itself doubts its mask too much for it to be remembered
-SWOLLEN = 0.6  # the swelling from which a mask is not learned from at all
 WANED, DEFORMED = 0.35, 0.2  # A mask that is both may show only a part of the target.
 UNDECIDED = 0.49  # the most confidence while a crossing is undecided, which is too little for TRACKING
 IN_TURN = 3  # An unpromising candidate is looked at in one request of so many.
@@ -193,7 +193,7 @@ class FusionTarget(TargetVerifier):
         alike = math.exp(-3 * seen.likeness_drop)
         observer.size.follow(sighting.box, sighting.outline.area, alike, seconds)
         steady = max(seen.shrinking, seen.growth) < STEADY or seen.likeness_drop < 0.1
-        clear = seen.quality > CLEAR_QUALITY and seen.swelling < SWOLLEN
+        clear = seen.quality > CLEAR_QUALITY and not is_swollen(seen)
         trusted = clear and steady and held.chance >= phases.TRUST
         self._agreement = seen.agreement if trusted else 0.0
         # Through a crossing, the course and the looks stay those from before it: they are what will decide it.
