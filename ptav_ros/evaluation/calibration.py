@@ -23,7 +23,8 @@ RIDGE = 5.0  # how firmly a weight is held to its prior. Strangers that fool a t
 MISSED_TARGETS, PASSED_STRANGERS = 0.01, 0.02
 FOLDS = 10
 PLACE = ("surprise", "spread", "unverified", "at_edge", "on_neighbour")
-FEW_STRANGERS = 0.2  # how many `sam2` is expected to meet, against the footage
+SAME_KIND = 4.0  # the presence from which a wrong mask is of a stranger, not of the background
+FEW_STRANGERS = 0.1  # how many `sam2` is expected to meet, against the footage
 BAD_LUCK = 0.3  # the share of strangers that are taken to stand where the target is expected
 #: Each of these can only speak for the target, or only against it. That keeps a fit sensible on other footage.
 FOR = (
@@ -100,7 +101,8 @@ def with_unlucky_strangers(table: Table) -> Table:
 
 def with_few_strangers(table: Table) -> Table:
     """For `sam2`, which cannot tell people apart, and so suits only scenes with few others of the target's kind."""
-    return table._replace(shares=np.where(table.labels, 1.0, FEW_STRANGERS) * table.shares)
+    of_its_kind = ~table.labels & (table.terms[:, TERMS.index("presence")] > SAME_KIND)
+    return table._replace(shares=np.where(of_its_kind, FEW_STRANGERS, 1.0) * table.shares)
 
 
 def _bounds(term: str, unobserved: tuple[str, ...]) -> tuple[float | None, float | None]:
