@@ -130,7 +130,8 @@ class Track:
 
     def _step(self, before: Belief, entry: Entry, doubted: bool = False) -> Belief:
         state = self._tracker.locate(before.state, entry.frame)
-        if self._unverified and not self.word.vouches_for(entry) and state.confidence >= UNMISTAKABLE:
+        unmistakable = state.confidence >= max(UNMISTAKABLE, self.config.sure)
+        if self._unverified and unmistakable and not self.word.vouches_for(entry):
             # With no verifier to ask after a gap, a near-perfect match is the only evidence that there is.
             self.word = Word.of_operator(entry)
         vouched = self.word.vouches_for(entry) and not doubted

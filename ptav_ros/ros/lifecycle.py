@@ -79,7 +79,9 @@ class ManagedNode(LifecycleNodeMixin, BaseNode):
 
     def destroy_node(self) -> None:
         # rclpy leaves the state machine to the garbage collector, and until then it keeps the node in Fast DDS.
-        self._state_machine.destroy_when_not_in_use()
+        # A node whose parameters were refused has none yet.
+        if hasattr(self, "_state_machine"):
+            self._state_machine.destroy_when_not_in_use()
         super().destroy_node()
 
     def on_configure(self, _: Any) -> Any:
