@@ -43,7 +43,8 @@ class _Period:
 
 class Camera:
     def __init__(self, node: BaseNode, topic: str, on_frame: Callable[[Frame, Header], None]) -> None:
-        self._link = MatchedSubscription(node, topic, self._receive, {Image, CompressedImage})
+        # A large image that lost a fragment is mended only as the next one comes, so the queue must hold both.
+        self._link = MatchedSubscription(node, topic, self._receive, {Image, CompressedImage}, depth=2)
         self.topic = self._link.topic
         self.unreadable = 0
         self._node = node
