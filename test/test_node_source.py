@@ -48,9 +48,13 @@ def test_a_bag_is_played_with_its_own_times_and_calibration_though_no_simulated_
     matrices = {"d": np.zeros(5), "k": np.full(9, 300.0), "r": np.zeros(9), "p": np.zeros(12)}
     info = SimpleNamespace(height=240, width=320, distortion_model="", binning_x=0, binning_y=0, **matrices)
     write_bag(tmp_path / "bag", "MCAP", {"/a/image": images, "/a/camera_info": [info]})
-    driver = nodes(f"source:={tmp_path / 'bag'}", f"box:={TRUTH[0]}", "use_sim_time:=true", *PATIENT)
+    arguments = f"source:={tmp_path / 'bag'}", f"box:={TRUTH[0]}", "use_sim_time:=true", "autostart:=false"
+    driver = nodes(*arguments, *PATIENT)
     infos = []
     driver.node.create_subscription(CameraInfo, "camera_info", infos.append, 100)
+    # The clip is shorter than discovery can take, so it starts only once the driver has found both nodes.
+    assert driver.wait(30, lambda: driver.node.count_publishers(f"{driver.node.get_namespace()}/camera_info"))
+    assert transition(driver, "tracker", "configure", "activate")
     last = play_to_the_end(driver)[-1]
     stamps = [nanoseconds(info.header.stamp) for info in infos[-8:]]
     assert min(stamps) > 0

@@ -47,6 +47,8 @@ def profile(path, *replacements):
 
 
 def film(driver, tmp_path, reliability, size):
+    # Boxes that are sent before the driver has found the tracker would count as lost frames.
+    assert driver.wait(60, lambda: "tracker" in driver.diagnostics)
     default = profile(tmp_path / "camera.xml", ("<segment_size>.*", ""))
     command = [sys.executable, "-c", CAMERA, f"{driver.node.get_namespace()}/image_raw", reliability, *map(str, size)]
     with subprocess.Popen(command, env={**os.environ, dds.profile_variable(): str(default)}) as camera:
