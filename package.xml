@@ -31,6 +31,7 @@
   <exec_depend>vision_msgs</exec_depend>
 
   <!-- The rest of requirements.txt comes from pip, in builds that suit the system's NumPy. -->
+  <exec_depend>python3-aiohttp</exec_depend>
   <exec_depend>python3-matplotlib</exec_depend>
   <exec_depend>python3-numpy</exec_depend>
   <exec_depend>python3-opencv</exec_depend>
