@@ -11,3 +11,5 @@ string device
 float32 rest
 Neighbour[] neighbours
 Lesson[] lessons
+float32[] outline  # x and y of each polygon's corners in turn
+uint16[] corner_counts

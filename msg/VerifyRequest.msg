@@ -15,5 +15,6 @@ float32 weakest_match
 float64 scale
 float64[2] camera
 bool confirmed
+bool refused
 Neighbour[] neighbours
 Lesson[] lessons

@@ -161,6 +161,24 @@ def test_a_twin_who_stood_beside_the_target_is_not_taken_even_by_a_restarted_ver
     assert side.regains == 1
 
 
+def test_a_refused_twin_is_lost_at_once_and_never_taken(fusion):
+    (side,), verifying = sides(fusion), VerifyingSide(fusion.verifier)
+    together, alone = person_at(0.8, [(scene.TARGET, 5.0, -0.8)]), person_at(-0.8)
+    side.track(Frame(together.image), 0.0)
+    side.set_target(together.box)
+    for number in range(1, 15):
+        show(side, verifying, together, number)
+    corners = np.concatenate(side.outline)
+    assert Box.between(*corners.min(0), *corners.max(0)).iou(together.box) > 0.7
+
+    for number in range(100, 125):
+        show(side, verifying, alone, number)
+    side.refuse()
+    assert (side.estimate.state, side.outline) == (State.LOST, [])
+    assert State.TRACKING not in {show(side, verifying, alone, number).state for number in range(125, 140)}
+    assert any(box.iou(alone.box) > 0.5 for box in side.neighbours.boxes.values())
+
+
 def test_the_verifier_rests_while_the_track_is_plain(fusion):
     shots = [person_at(0.004 * number) for number in range(60)]
     rows = list(fusion.run((Frame(shot.image) for shot in shots), shots[0].box, fps=30))

@@ -12,6 +12,8 @@ from ptav_ros.frame import Frame, Window
 
 LIKELY = 0.5
 
+Polygon = tuple[tuple[float, float], ...]
+
 
 class State(IntEnum):
     IDLE = 0  # no target has been set
@@ -101,6 +103,7 @@ class Request(NamedTuple):
     scale: float = 1.0  # as in FrameFacts
     camera: tuple[float, float] = (0.0, 0.0)  # how far the background has moved in the image, in pixels from any origin
     confirmed: bool = False  # the operator says that the box is the target
+    refused: bool = False  # or that it is not
     neighbours: tuple[Neighbour, ...] = ()  # those whose tracks still hold
     lessons: tuple[Lesson, ...] = ()  # with an introduction: all that a verifier had learned of this target before
 
@@ -122,6 +125,7 @@ class Finding(NamedTuple):
     rest: float = 0.0  # the fewest seconds from this request to the next
     neighbours: tuple[Neighbour, ...] = ()  # new sightings, which start or correct their tracks
     lessons: tuple[Lesson, ...] = ()  # learned since the last finding
+    outline: tuple[Polygon, ...] = ()  # the mask's edges, in shares of the box's width and height from its corner
 
 
 class Feedback(NamedTuple):

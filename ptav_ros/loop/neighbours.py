@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any
 
+from ptav_ros.box import Box
 from ptav_ros.loop.history import Entry, History
 from ptav_ros.loop.messages import LIKELY, Neighbour, State
 from ptav_ros.trackers.base import Tracker, TrackerState
@@ -12,7 +13,7 @@ from ptav_ros.trackers.base import Tracker, TrackerState
 MAX_TRACKS = 4
 PERIOD = 0.1  # seconds between the frames on which a neighbour is located
 LEARNING_PERIOD = 0.4
-STEPS = 2  # the most frames that are located at a time, over all the tracks, for each PERIOD that has passed
+STEPS = 2  # the frames that may be located at a time, over all the tracks; a slow camera allows more
 PATIENCE = 0.5  # seconds for which a track survives without a likely match
 ON_TARGET = 0.6  # the overlap with the target at which a track has slid onto it, or is hidden behind it
 LIFE = 8.0  # seconds for which it survives without a sighting by the verifier
@@ -37,6 +38,11 @@ class NeighbourTracks:
     @property
     def all(self) -> tuple[Neighbour, ...]:
         return tuple(Neighbour(number, track.frame, track.state.box) for number, track in self._tracks.items())
+
+    @property
+    def boxes(self) -> dict[int, Box]:
+        """By id. Each is up to PERIOD old."""
+        return {number: track.state.box for number, track in self._tracks.items()}
 
     def clear(self) -> None:
         self._tracks.clear()

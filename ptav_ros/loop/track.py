@@ -74,6 +74,11 @@ class Track:
         """Put the track on `box` without a look at the image, as the state from which `entry` is tracked."""
         self.belief = self.belief._replace(state=self._tracker.move(self.belief.state, entry.frame, box))
 
+    def abandon(self, entry: Entry) -> None:
+        """The operator says that the box on the newest frame is someone else's."""
+        self.word = Word(False, 0.0, entry.number, entry.time, entry.stretch)
+        self._resume(entry, self._believe(self.belief.state, entry, -math.inf, False, self.belief.recognition), True)
+
     def stop_replay(self) -> None:
         """The frames so far are about to go."""
         assert self._history.newest

@@ -12,7 +12,7 @@ from ptav_ros.config.tracking import LoopConfig
 from ptav_ros.errors import InputError
 from ptav_ros.frame import Frame
 from ptav_ros.loop.history import Entry, History
-from ptav_ros.loop.messages import Estimate, Feedback, Finding, FrameFacts, Request, Role, State, Verdict
+from ptav_ros.loop.messages import Estimate, Feedback, Finding, FrameFacts, Polygon, Request, Role, State, Verdict
 from ptav_ros.loop.neighbours import NeighbourTracks
 from ptav_ros.loop.requests import Question, Requests, introduce
 from ptav_ros.loop.track import AGREE, Track, Word
@@ -51,6 +51,8 @@ class TrackingSide:
         self._touched: set[int] = set()  # the neighbours that touched the box when the verifier was last asked
         self._was_lost = False
         self._confirmed = False  # by the operator, which the verifier has yet to hear
+        self._refused = False  # the same
+        self._outline: tuple[Polygon, ...] = ()
 
     @property
     def config(self) -> LoopConfig:
@@ -96,16 +98,28 @@ class TrackingSide:
 
     def confirm(self) -> None:
         """The operator says that the UNCERTAIN box is the target."""
-        entry, state = self.history.newest, self.estimate.state
-        if not (self._track and self._requests and entry and state == State.UNCERTAIN):
-            raise InputError(f"there is no candidate to confirm: the target is {state.name}")
-        if entry.time - self._jumped < REACTION or not self._track.is_current(entry):
-            raise InputError("the box has only just moved to this candidate: look again, then confirm")
-        self._requests.discard_pending()
-        self._track.word = Word.of_operator(entry)
-        self._track.trace_back(entry, self._track.belief.state.box)
+        track, entry = self._take_candidate("confirm")
+        track.word = Word.of_operator(entry)
+        track.trace_back(entry, track.belief.state.box)
         self._held = entry.time
         self._confirmed = True
+
+    def refuse(self) -> None:
+        """The operator says that the UNCERTAIN box is not the target, which is then LOST until it is found."""
+        track, entry = self._take_candidate("refuse")
+        track.abandon(entry)
+        self._confirmed = False
+        self._refused = True
+
+    def _take_candidate(self, action: str) -> tuple[Track, Entry]:
+        """The track that the operator is about to judge, in place of any reply that is on its way."""
+        entry, state = self.history.newest, self.estimate.state
+        if not (self._track and self._requests and entry and state == State.UNCERTAIN):
+            raise InputError(f"there is no candidate to {action}: the target is {state.name}")
+        if entry.time - self._jumped < REACTION or not self._track.is_current(entry):
+            raise InputError(f"the box has only just moved to this candidate: look again, then {action}")
+        self._requests.discard_pending()
+        return self._track, entry
 
     def clear_target(self) -> None:
         self.target_id = 0
@@ -117,6 +131,8 @@ class TrackingSide:
         self._answered = -math.inf
         self._jumped = -math.inf
         self._confirmed = False
+        self._refused = False
+        self._outline = ()
 
     @property
     def introduction(self) -> Request | None:
@@ -155,6 +171,8 @@ class TrackingSide:
         self._stretch += 1
         self._held = -math.inf
         self._confirmed = False
+        self._refused = False
+        self._outline = ()
         self.neighbours.clear()
 
     def _forget_frames(self) -> None:
@@ -195,6 +213,12 @@ class TrackingSide:
         return Estimate(state, entry.belief.state.box.clipped(entry.frame.bounds), confidence)
 
     @property
+    def outline(self) -> list[np.ndarray]:
+        """The edges of the verifier's last mask, carried along with the box: for each, its corners' x and y."""
+        box = self._track.belief.state.box if self._track and self.estimate.box else None
+        return [np.array(polygon) * (box.w, box.h) + (box.x, box.y) for polygon in self._outline] if box else []
+
+    @property
     def facts(self) -> FrameFacts:
         """Of the newest frame."""
         return FrameFacts(self._repeated, self._track.belief.state.scale if self._track else 1.0)
@@ -225,13 +249,14 @@ class TrackingSide:
             camera=entry.camera,
             # The operator spoke of the box as it was, which may since have slid onto anything.
             confirmed=self._confirmed and track.belief.judgement.state == State.TRACKING,
+            refused=self._refused,
             neighbours=self.neighbours.all,
         )
 
     def _is_urgent(self, track: Track, entry: Entry) -> bool:
         """Whether something has happened to a held track that should not wait for the verifier's rest to end."""
         if not track.word.held:
-            return False
+            return self._refused
         state = track.belief.state
         if self._confirmed or track.belief.judgement.state != State.TRACKING or state.confidence < DOUBTFUL_MATCH:
             return True
@@ -253,6 +278,8 @@ class TrackingSide:
         track.word = Word(finding.verdict == Verdict.HELD, finding.confidence, *question[:3])
         self._answered = question.time
         self._confirmed = False
+        self._refused = False
+        self._outline = finding.outline
         entry = self.history.get(question.frame)
         if entry is None or not track.is_current(entry):
             self._apply_late(track, question, finding)

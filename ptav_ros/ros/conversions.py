@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from array import array
 from typing import Any
 
@@ -14,7 +15,19 @@ from std_msgs.msg import Header
 from ptav_ros import msg
 from ptav_ros.box import Box
 from ptav_ros.frame import Window
-from ptav_ros.loop.messages import Estimate, Feedback, Finding, Lesson, Neighbour, Request, Role, State, Verdict, View
+from ptav_ros.loop.messages import (
+    Estimate,
+    Feedback,
+    Finding,
+    Lesson,
+    Neighbour,
+    Polygon,
+    Request,
+    Role,
+    State,
+    Verdict,
+    View,
+)
 
 JPEG_QUALITY = 60
 
@@ -117,6 +130,7 @@ def request_message(request: Request, jpeg: bool) -> msg.VerifyRequest:
         scale=float(request.scale),
         camera=[float(value) for value in request.camera],
         confirmed=request.confirmed,
+        refused=request.refused,
         neighbours=_neighbour_messages(request.neighbours),
         lessons=_lesson_messages(request.lessons),
     )
@@ -137,6 +151,7 @@ def request_of(message: msg.VerifyRequest) -> Request:
         scale=message.scale,
         camera=(float(message.camera[0]), float(message.camera[1])),
         confirmed=message.confirmed,
+        refused=message.refused,
         neighbours=_neighbours_of(message),
         lessons=_lessons_of(message),
     )
@@ -158,8 +173,15 @@ def feedback_message(feedback: Feedback, device: str) -> msg.VerifyFeedback:
         rest=float(finding.rest),
         neighbours=_neighbour_messages(finding.neighbours),
         lessons=_lesson_messages(finding.lessons),
+        outline=[value for polygon in finding.outline for corner in polygon for value in corner],
+        corner_counts=[len(polygon) for polygon in finding.outline],
         device=device,
     )
+
+
+def _outline_of(message: msg.VerifyFeedback) -> tuple[Polygon, ...]:
+    corners = zip(message.outline[::2], message.outline[1::2], strict=True)
+    return tuple(tuple(itertools.islice(corners, count)) for count in message.corner_counts)
 
 
 def feedback_of(message: msg.VerifyFeedback) -> Feedback:
@@ -172,5 +194,6 @@ def feedback_of(message: msg.VerifyFeedback) -> Feedback:
         rest=message.rest,
         neighbours=_neighbours_of(message),
         lessons=_lessons_of(message),
+        outline=_outline_of(message),
     )
     return Feedback(message.target_id, message.frame, finding)

@@ -9,6 +9,7 @@ import numpy as np
 
 from ptav_ros.box import Box
 from ptav_ros.frame import Window, resample
+from ptav_ros.loop.messages import Polygon
 
 
 class Outline(NamedTuple):
@@ -20,6 +21,14 @@ class Outline(NamedTuple):
     def area(self) -> float:
         """In the image's pixels."""
         return float(self.mask.mean()) * self.window.region.area
+
+    def polygons(self, box: Box) -> tuple[Polygon, ...]:
+        """Its edges, holes included, in shares of the width and height of `box`, from that box's corner."""
+        inner = self.window.inward(box)
+        edges, _ = cv2.findContours(self.mask.astype(np.uint8), cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)
+        simple = (cv2.approxPolyDP(edge, 0.7, closed=True)[:, 0] for edge in edges)
+        shares = ((corners + 0.5 - (inner.x, inner.y)) / (inner.w, inner.h) for corners in simple if len(corners) > 2)
+        return tuple(tuple((x, y) for x, y in corners.tolist()) for corners in shares)
 
     def coverage(self, region: Box, rows: int, columns: int) -> np.ndarray:
         """The share of each cell that the object covers, for a grid over `region`."""

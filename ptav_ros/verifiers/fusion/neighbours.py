@@ -108,8 +108,18 @@ class Surveyor:
         memory.add_distractor(appearance)
         resized = abs(self._observer.size.change(sighting.outline.area))
         if same_kind and resized < SIMILAR_SIZE and looks.deep_closeness > SIMILAR_LOOKS:
-            number = next((n.id for n in request.neighbours if n.box.iou(sighting.box) > 0.3), self._next_id)
-            self._next_id += 1
-            self._met = request.time
-            self._sighted[number] = request.time
-            self._unsent.append(Neighbour(number, request.frame, sighting.box))
+            self._track(sighting.box, request)
+
+    def add_stranger(self, sighting: masks.Sighting, request: Request) -> None:
+        """Someone who is known not to be the target, however like it they look."""
+        memory, appearance = self._observer.memory, self._observer.describe(sighting)
+        assert memory and appearance
+        memory.add_distractor(appearance)
+        self._track(sighting.box, request)
+
+    def _track(self, box: Box, request: Request) -> None:
+        number = next((n.id for n in request.neighbours if n.box.iou(box) > 0.3), self._next_id)
+        self._next_id += 1
+        self._met = request.time
+        self._sighted[number] = request.time
+        self._unsent.append(Neighbour(number, request.frame, box))

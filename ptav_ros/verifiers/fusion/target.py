@@ -60,6 +60,8 @@ class FusionTarget(TargetVerifier):
         self._catch_up(request)
         if request.confirmed:
             return self._accept(request)
+        if request.refused:
+            return self._reject(request)
         if self._surveyor and (rival := self._surveyor.rival):
             self._surveyor.rival = None
             self._enter(Progress(Phase.CONFIRMING, request.time), trail=None)
@@ -68,7 +70,7 @@ class FusionTarget(TargetVerifier):
         self._enter(phases.advance(self._progress, request.time, check), best and best.trail)
         if best and self.phase.is_held and self.phase.continues_track:
             chance = min(best.chance, UNDECIDED) if check.contested else best.chance
-            return self._finding(request, self._hold(best, request, seconds), chance)
+            return self._finding(request, self._hold(best, request, seconds), chance, best)
         if best and self.phase.has_candidate and check.chance >= phases.KEEP:
             self._searcher.follow_lead(best, request)
         if best and self.phase == Phase.PROBATION:
@@ -76,11 +78,10 @@ class FusionTarget(TargetVerifier):
         if best is None or check.chance < phases.FOLLOW:
             return self._finding(request, None, check.chance)
         if self.phase.has_candidate and not check.elsewhere:
-            return self._finding(
-                request, self._observer.score.framing.blend(request.box, best.sighting.box), check.chance
-            )
+            blended = self._observer.score.framing.blend(request.box, best.sighting.box)
+            return self._finding(request, blended, check.chance, best)
         # A first sight of someone is often of a part of them.
-        return self._finding(request, towards(self._observer.size.box, best.sighting.box, 0.7), check.chance)
+        return self._finding(request, towards(self._observer.size.box, best.sighting.box, 0.7), check.chance, best)
 
     def do_chore(self) -> bool:
         remembered = self._remember_mask()
@@ -223,13 +224,23 @@ class FusionTarget(TargetVerifier):
                 observer.memory.confirm_view(appearance)
         return self._finding(request, None, 1.0)
 
+    def _reject(self, request: Request) -> Finding:
+        """The operator says that this is someone else, who is learned as a distractor and given a track."""
+        observer, box = self._observer, request.box
+        self._enter(Progress(Phase.SEARCHING, request.time), trail=None)
+        self._searcher.reset()
+        sighting = observer.masks.find(request.windows[Role.CLOSE_UP], box, request.bounds, masks.WHOLE, by_memory=True)
+        if sighting and self._surveyor and sighting.box.iou(box) >= SAME_PLACE:
+            self._surveyor.add_stranger(sighting, request)
+        return self._finding(request, None, 0.0)
+
     def _close_up(self, candidate: Box | None = None) -> View:
         size = self._observer.size.box
         if candidate and not self.phase.continues_track:
             size = max(size, candidate, key=lambda box: box.area)  # It may have come nearer while it was lost.
         return View.following(masks.close_up_region(size).w, self._observer.segmenter.side)
 
-    def _finding(self, request: Request, box: Box | None, chance: float) -> Finding:
+    def _finding(self, request: Request, box: Box | None, chance: float, shown: Candidate | None = None) -> Finding:
         """The reply, with the windows that the phase needs next and how long they can wait."""
         observer, surveyor = self._observer, self._surveyor
         views = [self._close_up(box)]
@@ -247,6 +258,7 @@ class FusionTarget(TargetVerifier):
             rest=rest,
             neighbours=surveyor.take_sightings() if surveyor else (),
             lessons=observer.memory.take_lessons() if observer.memory else (),
+            outline=shown.sighting.outline.polygons(box) if shown and box else (),
         )
 
 
