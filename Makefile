@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 PACKAGE := $(shell find ptav_ros launch config -type f -not -name '*.pyc' -not -path '*/__pycache__/*')
-INTERFACES := $(wildcard msg/* srv/* scripts/*) CMakeLists.txt package.xml setup.py
+INTERFACES := $(wildcard msg/* srv/* action/* scripts/*) CMakeLists.txt package.xml setup.py
 NODE_TESTS := $(wildcard test/test_node*.py) test/test_launch.py
 VERIFIER_TESTS := test/test_networks.py test/test_verifiers.py
 CORE_TESTS := $(filter-out $(NODE_TESTS) $(VERIFIER_TESTS),$(wildcard test/test_*.py))

@@ -11,8 +11,9 @@ from ptav_ros.box import Box
 from ptav_ros.errors import InputError
 from ptav_ros.following import ranging
 from ptav_ros.following.depth_range import DepthImage, find_surface
+from ptav_ros.following.geometry import Pose
 from ptav_ros.following.localizer import Localizer
-from ptav_ros.following.messages import CameraPose, Sighting
+from ptav_ros.following.messages import Sighting
 from ptav_ros.following.picture_age import PictureAge
 from ptav_ros.following.projection import Projection
 from ptav_ros.following.ranging import Extent
@@ -144,7 +145,7 @@ def test_a_known_height_gives_the_range_unless_the_box_has_always_been_cut_off()
 @pytest.mark.parametrize("pitch", [0, 0.3])
 def test_the_ground_gives_the_range(pitch):
     cos, sin = math.cos(pitch), math.sin(pitch)
-    camera = CameraPose(np.array([[0, -sin, cos], [-1, 0, 0], [0, -cos, -sin]]), np.array([0, 0, 2.0]))
+    camera = Pose(np.array([[0, -sin, cos], [-1, 0, 0], [0, -cos, -sin]]), np.array([0, 0, 2.0]))
     head, foot = (camera.rotation.T @ ([6, 0, z] - camera.position) for z in (1.8, 0))
     box = Box.between(300, 240 + 500 * head[1] / head[2], 340, 240 + 500 * foot[1] / foot[2])
     assert (camera.rotation @ localizer("ground").locate(sighting(box), camera).position)[0] == pytest.approx(6)
@@ -209,7 +210,7 @@ def test_a_car_that_turns_side_on_keeps_its_range():
 
 
 def test_a_repeated_picture_is_current_only_where_the_camera_is_known_to_stand_or_is_simulated():
-    here, there = (CameraPose(np.eye(3), np.array([x, 0, 1])) for x in (0, 0.1))
+    here, there = (Pose(np.eye(3), np.array([x, 0, 1])) for x in (0, 0.1))
     for simulated in (False, True):
         age = PictureAge(simulated)
         assert [age.is_current(repeated, None) for repeated in (False, True)] == [True, simulated]

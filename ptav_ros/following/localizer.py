@@ -13,7 +13,8 @@ from ptav_ros.errors import InputError
 from ptav_ros.following import ranging
 from ptav_ros.following.box_range import BoxRange
 from ptav_ros.following.depth_range import DepthImage, DepthRange, check_registered
-from ptav_ros.following.messages import CameraPose, Location, Sighting
+from ptav_ros.following.geometry import Pose
+from ptav_ros.following.messages import Location, Sighting
 from ptav_ros.following.projection import Projection
 from ptav_ros.following.ranging import Depth, Extent
 from ptav_ros.following.shape import Shape
@@ -73,7 +74,7 @@ class Localizer:
             self._refusal = str(error)
         self.calibration_fault = self._refusal
 
-    def locate(self, sighting: Sighting, camera: CameraPose | None = None) -> Fix:
+    def locate(self, sighting: Sighting, camera: Pose | None = None) -> Fix:
         self._newest = sighting
         if sighting.target_id != self._target_id:
             self._start(sighting.target_id)

@@ -4,8 +4,6 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-import numpy as np
-
 from ptav_ros.box import Box
 from ptav_ros.loop.messages import State
 
@@ -20,13 +18,6 @@ class Sighting(NamedTuple):
     repeated: bool = False  # the picture is the same as the one before it
     scale: float | None = None  # the target's growth in the image since it was set; None if the tracker measures none
     verified: float | None = None  # the time of the last frame that the verifier passed
-
-
-class CameraPose(NamedTuple):
-    """Of the optical frame, in the fixed frame."""
-
-    rotation: np.ndarray
-    position: np.ndarray
 
 
 class Location(NamedTuple):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from ptav_ros.following.messages import CameraPose
+from ptav_ros.following.geometry import Pose
 from ptav_ros.following.watchdogs import VISIBLE_TRAVEL, VISIBLE_TURN
 
 
@@ -16,10 +16,10 @@ class PictureAge:
 
     def __init__(self, simulated: bool) -> None:
         self._simulated = simulated
-        self._camera: CameraPose | None = None  # where the picture was first seen from
+        self._camera: Pose | None = None  # where the picture was first seen from
         self._moved = False
 
-    def is_current(self, repeated: bool, camera: CameraPose | None) -> bool:
+    def is_current(self, repeated: bool, camera: Pose | None) -> bool:
         """Call this for each frame, with the camera's pose in a fixed frame if that is known."""
         if not repeated or self._camera is None:
             self._camera = camera

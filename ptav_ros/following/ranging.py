@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ptav_ros.box import Box
-from ptav_ros.following.messages import CameraPose
+from ptav_ros.following.geometry import Pose
 from ptav_ros.following.projection import Projection
 
 EDGE = 0.015  # A box within this share of the image's edge is taken to be cut off by it.
@@ -77,7 +77,7 @@ def from_height(extent: Extent, height: float) -> Reading:
     return Reading(height / extent.height, exact=not extent.cut_short)
 
 
-def from_ground(extent: Extent, camera: CameraPose, height: float) -> Reading:
+def from_ground(extent: Extent, camera: Pose, height: float) -> Reading:
     """The ground is z = 0 of the camera's fixed frame. The target stands upright on the box's foot.
 
     From a low camera, a foot that is a little off moves the depth a lot. Within that error, the target's supposed

@@ -11,8 +11,9 @@ from std_msgs.msg import Header
 
 from ptav_ros.box import Box
 from ptav_ros.following.depth_range import DepthImage
+from ptav_ros.following.geometry import Pose
 from ptav_ros.following.localizer import Fix, Localizer
-from ptav_ros.following.messages import CameraPose, Sighting
+from ptav_ros.following.messages import Sighting
 from ptav_ros.following.picture_age import PictureAge
 from ptav_ros.loop.messages import State
 from ptav_ros.msg import Location
@@ -87,7 +88,7 @@ class LocalizerNode(ManagedNode):
         if fix := self._localizer.add_depth(sighting, header.frame_id, depth):
             self._publish(header, fix, self._cameras.at(header) if self._cameras else None, with_bearing=False)
 
-    def _publish(self, header: Header, fix: Fix, camera: CameraPose | None, with_bearing: bool) -> None:
+    def _publish(self, header: Header, fix: Fix, camera: Pose | None, with_bearing: bool) -> None:
         assert self._poses and self._current
         if not fix.superseded:
             self._locations.publish(location_message(fix.location, header))

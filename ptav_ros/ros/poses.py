@@ -9,7 +9,7 @@ from geometry_msgs.msg import PoseStamped, TransformStamped, TwistStamped, Vecto
 from std_msgs.msg import Header
 
 from ptav_ros.errors import InputError
-from ptav_ros.following.messages import CameraPose
+from ptav_ros.following.geometry import Pose
 from ptav_ros.following.velocity import VelocityFilter
 from ptav_ros.ros import topics
 from ptav_ros.ros.base import BaseNode
@@ -42,7 +42,7 @@ class PosePublisher:
     def publish_bearing(self, header: Header, ray: np.ndarray) -> None:
         self._bearings.publish(Vector3Stamped(header=header, vector=_vector(ray)))
 
-    def publish_position(self, header: Header, target_id: int, position: np.ndarray, camera: CameraPose | None) -> None:
+    def publish_position(self, header: Header, target_id: int, position: np.ndarray, camera: Pose | None) -> None:
         pose = PoseStamped(header=header)
         pose.pose.position.x, pose.pose.position.y, pose.pose.position.z = position.tolist()
         self._poses.publish(pose)
@@ -57,9 +57,7 @@ class PosePublisher:
         if camera or not self._fixed_frame:
             self._publish_velocity(header, target_id, position, camera)
 
-    def _publish_velocity(
-        self, header: Header, target_id: int, position: np.ndarray, camera: CameraPose | None
-    ) -> None:
+    def _publish_velocity(self, header: Header, target_id: int, position: np.ndarray, camera: Pose | None) -> None:
         if target_id != self._target_id:
             self._target_id = target_id
             self._filter = VelocityFilter()

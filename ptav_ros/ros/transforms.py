@@ -7,7 +7,7 @@ from rclpy.time import Time
 from scipy.spatial.transform import Rotation
 from std_msgs.msg import Header
 
-from ptav_ros.following.messages import CameraPose
+from ptav_ros.following.geometry import Pose
 from ptav_ros.ros.base import BaseNode
 from ptav_ros.ros.conversions import nanoseconds
 from ptav_ros.ros.optional import require
@@ -23,7 +23,7 @@ class CameraPoses:
         self._transforms = self._tf.Buffer(node=node)
         self._listener = self._tf.TransformListener(self._transforms, node)
 
-    def at(self, header: Header) -> CameraPose | None:
+    def at(self, header: Header) -> Pose | None:
         """At the image's stamp, or just before it where TF has not got that far."""
         frames = self._fixed_frame, header.frame_id
         stamp = Time.from_msg(header.stamp)
@@ -41,4 +41,4 @@ class CameraPoses:
         turn = found.transform.rotation
         shift = found.transform.translation
         rotation = Rotation.from_quat([turn.x, turn.y, turn.z, turn.w]).as_matrix()
-        return CameraPose(rotation, np.array([shift.x, shift.y, shift.z]))
+        return Pose(rotation, np.array([shift.x, shift.y, shift.z]))

@@ -9,7 +9,7 @@ import numpy as np
 
 from ptav_ros.box import Box
 from ptav_ros.following.depth_range import DepthImage
-from ptav_ros.following.messages import CameraPose
+from ptav_ros.following.geometry import Pose
 from ptav_ros.frame import resample
 from ptav_ros.simulation.scenarios import Fault
 from ptav_ros.simulation.world import Camera, Shot
@@ -36,9 +36,9 @@ def calibration(camera: Camera, fault: Fault = Fault.NONE) -> SimpleNamespace:
     )
 
 
-def pose_of(camera: Camera) -> CameraPose:
+def pose_of(camera: Camera) -> Pose:
     cos, sin = math.cos(camera.yaw), math.sin(camera.yaw)
-    return CameraPose(np.array([[sin, 0, cos], [-cos, 0, sin], [0, -1, 0]]), np.array(camera[:3]))
+    return Pose(np.array([[sin, 0, cos], [-cos, 0, sin], [0, -1, 0]]), np.array(camera[:3]))
 
 
 def depth_image(camera: Camera, shot: Shot, fault: Fault) -> DepthImage:
