@@ -21,6 +21,16 @@
         <transport_id>memory</transport_id>
         <transport_id>network</transport_id>
       </userTransports>
+      <builtin>
+        <!-- A process that is starting often misses the answer to its first announcement, and then waits for the
+             other's next one. By default those are 3 s apart after the first half second. -->
+        <discovery_config>
+          <initialAnnouncements>
+            <count>25</count>
+            <period><sec>0</sec><nanosec>200000000</nanosec></period>
+          </initialAnnouncements>
+        </discovery_config>
+      </builtin>
     </rtps>
   </participant>
 </profiles>

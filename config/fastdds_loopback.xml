@@ -25,6 +25,11 @@
         <transport_id>network</transport_id>
       </userTransports>
       <builtin>
+        <!-- A process that is starting often misses the answer to its first announcement, and then waits for the
+             other's next one. By default those are 3 s apart. -->
+        <discovery_config>
+          <leaseAnnouncement><sec>0</sec><nanosec>200000000</nanosec></leaseAnnouncement>
+        </discovery_config>
         <metatrafficUnicastLocatorList>
           <locator><udpv4><address>127.0.0.1</address></udpv4></locator>
         </metatrafficUnicastLocatorList>
