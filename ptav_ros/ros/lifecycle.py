@@ -70,6 +70,7 @@ class ManagedNode(LifecycleNodeMixin, BaseNode):
             raise self._crash
         if self._refusal and self.essential:
             raise InputError(self._refusal)
+        self._report_state()  # at once, since the source waits to hear from the verifier
 
     def close(self) -> None:
         if self.active:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import importlib
 import sys
 
@@ -24,12 +25,15 @@ def main(name: str) -> int:
 
 def _run(name: str) -> None:
     with stopping.at_once():
+        gc.disable()  # Imports make many objects and little garbage.
         configure_libraries()
         import rclpy
         from rclpy.executors import SingleThreadedExecutor
         from rclpy.signals import SignalHandlerOptions
 
         kind = getattr(importlib.import_module(f"ptav_ros.nodes.{name}"), f"{name.capitalize()}Node")
+        gc.freeze()
+        gc.enable()
 
     # rclpy's own handlers end the context at once, too early for the follower to command zero.
     rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
@@ -48,3 +52,4 @@ def _run(name: str) -> None:
             executor.shutdown()
             node.destroy_node()
         rclpy.try_shutdown()
+        gc.freeze()  # Python's last collection would take longer than all the rest of stopping.
