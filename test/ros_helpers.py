@@ -1,6 +1,7 @@
 """What the node tests do to real nodes, besides showing them images."""
 
 import contextlib
+import functools
 import os
 import re
 import signal
@@ -41,6 +42,21 @@ def status(driver, node="tracker"):
     return driver.diagnostics.get(node, {}).get("message", "")
 
 
+def collect(driver, kind, topic, qos=50):
+    """A list that grows with the topic's messages. It returns once a publisher is known, so that none is missed."""
+    messages = []
+    subscription = driver.node.create_subscription(kind, topic, messages.append, qos)
+    assert driver.wait(60, lambda: driver.node.count_publishers(subscription.topic_name))
+    return messages
+
+
+def publisher(driver, kind, topic, qos=10):
+    """It returns once a subscriber is known."""
+    made = driver.node.create_publisher(kind, topic, qos)
+    assert driver.wait(60, made.get_subscription_count)
+    return made
+
+
 def descendants(pid):
     children = [int(child) for child in Path(f"/proc/{pid}/task/{pid}/children").read_text().split()]
     return [*children, *(further for child in children for further in descendants(child))]
@@ -53,7 +69,9 @@ def segments_of(pid):
 
 @contextlib.contextmanager
 def running(*command, **options):
-    with subprocess.Popen(command, start_new_session=True, text=True, **options) as process:
+    # A shell starts its background jobs with SIGINT ignored, which would be passed on.
+    interruptible = functools.partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    with subprocess.Popen(command, start_new_session=True, text=True, preexec_fn=interruptible, **options) as process:
         try:
             yield process
         finally:

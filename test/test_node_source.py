@@ -8,7 +8,7 @@ from footage import drifting, write_sequence
 
 pytest.importorskip("ptav_ros.msg", reason="needs ROS 2 and the built package")
 from ptav_ros.msg import TargetBox
-from ros_helpers import PATIENT, status, transition
+from ros_helpers import PATIENT, collect, status, transition
 from sensor_msgs.msg import CameraInfo
 
 from ptav_ros.errors import InputError
@@ -50,10 +50,8 @@ def test_a_bag_is_played_with_its_own_times_and_calibration_though_no_simulated_
     write_bag(tmp_path / "bag", "MCAP", {"/a/image": images, "/a/camera_info": [info]})
     arguments = f"source:={tmp_path / 'bag'}", f"box:={TRUTH[0]}", "use_sim_time:=true", "autostart:=false"
     driver = nodes(*arguments, *PATIENT)
-    infos = []
-    driver.node.create_subscription(CameraInfo, "camera_info", infos.append, 100)
     # The clip is shorter than discovery can take, so it starts only once the driver has found both nodes.
-    assert driver.wait(30, lambda: driver.node.count_publishers(f"{driver.node.get_namespace()}/camera_info"))
+    infos = collect(driver, CameraInfo, "camera_info")
     assert transition(driver, "tracker", "configure", "activate")
     last = play_to_the_end(driver)[-1]
     stamps = [nanoseconds(info.header.stamp) for info in infos[-8:]]

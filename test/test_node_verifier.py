@@ -12,7 +12,7 @@ pytest.importorskip("ptav_ros.msg", reason="needs ROS 2 and the built package")
 from geometry_msgs.msg import Point, PointStamped
 from ptav_ros.msg import TargetBox
 from ptav_ros.srv import ListTargets, TargetFile
-from ros_helpers import PATIENT, descendants, parameter, segments_of, status, transition
+from ros_helpers import PATIENT, collect, descendants, parameter, publisher, segments_of, status, transition
 from std_srvs.srv import Trigger
 
 from ptav_ros.evaluation.node_benchmarks import resident_megabytes
@@ -27,13 +27,13 @@ HERE, THERE = person_at(1.5), person_at(-1.5)
 def shared(models, module_nodes):
     """The verifier starts late: after the tracker has taken `box`."""
     driver = module_nodes("verifier:=fusion", f"box:={HERE.box}", *PATIENT)
-    driver.clicks = driver.node.create_publisher(PointStamped, "target_click", 10)
     verifier = driver.supervisor.processes["verifier"]
     verifier.send_signal(signal.SIGSTOP)
     first = driver.answers[driver.connect(HERE.image)].message
     verifier.send_signal(signal.SIGCONT)
     assert (first.state, nanoseconds(first.verified_stamp)) == (TargetBox.TRACKING, 0)
     assert verified(driver, HERE).target_id == first.target_id
+    driver.clicks = publisher(driver, PointStamped, "target_click")
     return driver
 
 
@@ -78,8 +78,7 @@ def test_only_the_tracker_uses_shared_memory(driver):
 
 def test_the_state_drops_and_verification_resumes_with_the_same_target_after_each_fault(driver):
     processes = driver.supervisor.processes
-    regained = []
-    driver.node.create_subscription(TargetBox, "target_regained", regained.append, 10)
+    regained = collect(driver, TargetBox, "target_regained")
     processes["verifier"].send_signal(signal.SIGSTOP)
     unverified(driver)
     processes["verifier"].send_signal(signal.SIGCONT)
@@ -168,7 +167,6 @@ def test_a_second_tracker_shares_the_verifier_and_its_click_outlasts_its_history
     namespace = driver.node.get_namespace()
     supervisor = Supervisor({"namespace": f"{namespace}_rear", "shared_verifier": f"{namespace}/verifier", **arguments})
     rear = Driver(supervisor.graph.namespace)
-    rear.clicks = rear.node.create_publisher(PointStamped, "target_click", 10)
     newest = {}
 
     def both(message):
@@ -177,7 +175,8 @@ def test_a_second_tracker_shares_the_verifier_and_its_click_outlasts_its_history
 
     with supervisor:
         assert supervisor.graph.nodes == ["tracker"]
-        stream_until(rear, [THERE.image], lambda _: "tracker" in rear.diagnostics)
+        rear.connect(THERE.image)
+        rear.clicks = publisher(rear, PointStamped, "target_click")
         click(rear, THERE.box.cx, THERE.box.cy - 10)
         verified(rear, THERE)
         for _ in range(3):
