@@ -43,7 +43,8 @@ class _Period:
 
 class Camera:
     def __init__(self, node: BaseNode, topic: str, on_frame: Callable[[Frame, Header], None]) -> None:
-        # A large image that lost a fragment is mended only as the next one comes, so the queue must hold both.
+        # An image that overflows a reliable camera's shared memory is often completed only as the next one comes.
+        # At 720p and 30 Hz, a queue of one lost half of them, and this one 5%. Under overload it costs a frame of lag.
         self._link = MatchedSubscription(node, topic, self._receive, {Image, CompressedImage}, depth=2)
         self.topic = self._link.topic
         self.unreadable = 0
