@@ -78,13 +78,17 @@ def live_rows(
     tracking: TrackingSide,
     verifying: VerifyingSide | None,
     frames: Iterable[Frame],
-    box: Box,
+    box: Box | None,
     fps: float,
     delay: float | Delay = 0.1,
     ensemble: Ensemble | None = None,
     times: Iterable[float] | None = None,
+    known: Request | None = None,
 ) -> Iterator[Row]:
-    """A row a frame, as a robot would get it. `times` are the frames' own, in seconds, where they are uneven."""
+    """A row a frame, as a robot would get it. `times` are the frames' own, in seconds, where they are uneven.
+
+    A target that is `known` by a stored introduction is resumed at `box` or, without one, searched for.
+    """
     delay = delay if isinstance(delay, Delay) else Delay(delay)
     verifier = SimulatedVerifier(verifying, delay) if verifying else None
     times = (number / fps for number in itertools.count()) if times is None else times
@@ -94,8 +98,10 @@ def live_rows(
         started = time.thread_time()
         mail.deliver(now)
         tracking.track(frame, now)
-        if number == 0:
-            tracking.set_target(box)
+        if number == 0 and box:
+            tracking.set_target(box, known=known)
+        elif number == 0 and known:
+            tracking.search_for(known)
         request = tracking.request() if verifier else None
         paused = time.thread_time()
         verifier_seconds = 0.0
@@ -104,8 +110,9 @@ def live_rows(
             arrival, feedback = verifier.answer(request, now)
             mail.send(arrival, partial(tracking.receive, feedback))
             verifier_seconds = verifier.cpu - before
-        if ensemble and not selecting:
-            selecting = SelectingSide(ensemble, frame, box)
+        if ensemble and not selecting and tracking.estimate.state == State.TRACKING:
+            assert tracking.estimate.box
+            selecting = SelectingSide(ensemble, frame, box or tracking.estimate.box)
         elif selecting:
             state, held, _ = tracking.estimate
             verified = held if state == State.TRACKING and tracking.is_verified(now) else None

@@ -19,8 +19,7 @@ VERSION = 2  # Version 1 has no lessons.
 MAX_BYTES = 16 * 2**20
 
 
-def save_target(path: Path, introduction: Request) -> None:
-    """Replaces the file in one step, so that a crash leaves the old one or the new."""
+def target_bytes(introduction: Request) -> bytes:
     near = introduction.windows[Role.CLOSE_UP]
     wide = introduction.windows[Role.SURROUNDINGS]
     arrays: dict[str, Any] = {
@@ -32,11 +31,17 @@ def save_target(path: Path, introduction: Request) -> None:
         "slots": np.array([(slot, len(data)) for slot, data in introduction.lessons], np.uint32).reshape(-1, 2),
         "lessons": np.frombuffer(b"".join(lesson.data for lesson in introduction.lessons), np.uint8),
     }
+    archive = io.BytesIO()
+    np.savez(archive, **arrays)
+    return archive.getvalue()
+
+
+def save_target(path: Path, introduction: Request) -> None:
+    """Replaces the file in one step, so that a crash leaves the old one or the new."""
     unfinished = path.with_suffix(".part")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        with unfinished.open("wb") as file:
-            np.savez(file, **arrays)
+        unfinished.write_bytes(target_bytes(introduction))
         unfinished.replace(path)
     except OSError as error:
         with contextlib.suppress(OSError):
@@ -44,10 +49,10 @@ def save_target(path: Path, introduction: Request) -> None:
         raise InputError(f"cannot write {path}: {error.strerror}") from None
 
 
-def _read_arrays(path: Path) -> dict[str, np.ndarray]:
+def _read_arrays(source: Path | io.BytesIO) -> dict[str, np.ndarray]:
     """Every entry is read to its end, where zipfile checks its CRC, before NumPy parses any of it."""
     try:
-        with zipfile.ZipFile(path) as archive:
+        with zipfile.ZipFile(source) as archive:
             entries = archive.infolist()
             if sum(entry.file_size for entry in entries) > MAX_BYTES:
                 raise InputError("it holds more than 16 MiB")
@@ -64,8 +69,16 @@ def _lessons(file: dict[str, np.ndarray]) -> tuple[Lesson, ...]:
 
 
 def load_target(path: Path) -> Request:
+    return _target(path, str(path))
+
+
+def target_from(data: bytes, name: str) -> Request:
+    return _target(io.BytesIO(data), name)
+
+
+def _target(source: Path | io.BytesIO, name: str) -> Request:
     try:
-        file = _read_arrays(path)
+        file = _read_arrays(source)
         if file["version"] > VERSION:
             raise InputError(f"its format is version {file['version']}, which needs a newer ptav_ros")
         box, bounds, near, wide = (Box(*row) for row in file["boxes"].tolist())
@@ -77,4 +90,4 @@ def load_target(path: Path) -> Request:
         lessons = _lessons(file) if file["version"] > 1 else ()
         return Request(int(file["id"]), 0, box, bounds, windows, introduces=True, lessons=lessons)
     except (KeyError, TypeError, ValueError) as error:
-        raise InputError(f"{path} is not a saved target: {error}") from None
+        raise InputError(f"{name} is not a saved target: {error}") from None

@@ -66,14 +66,18 @@ class TrackingSide:
 
     # Choosing the target
 
-    def set_target(self, box: Box, frame: int | None = None) -> None:
-        """Start from `box` on a past frame, by its number, or on the newest. A refusal leaves the old target."""
+    def set_target(self, box: Box, frame: int | None = None, known: Request | None = None) -> None:
+        """Start from `box` on a past frame, by its number, or on the newest. A refusal leaves the old target.
+
+        The verifier learns the target from that box, unless it is `known` by an earlier introduction.
+        """
         entry = self.history.newest if frame is None else self.history.get(frame)
         if entry is None:
             raise InputError("no image has come yet" if frame is None else "that frame is no longer in the history")
         check_target(box, entry.frame.bounds)
         box = box.clipped(entry.frame.bounds)
-        self._begin(introduce(entry.frame, box), entry, self.tracker.start(entry.frame, box), Word.of_operator(entry))
+        introduction = known._replace(bounds=entry.frame.bounds) if known else introduce(entry.frame, box)
+        self._begin(introduction, entry, self.tracker.start(entry.frame, box), Word.of_operator(entry))
 
     def search_for(self, introduction: Request, target_id: int = 0) -> None:
         """Take a target from its stored introduction. It is LOST until the verifier finds it."""
