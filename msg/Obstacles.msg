@@ -6,3 +6,4 @@ float32[3] origin       # of the camera, in that frame
 float32 heading         # of the middle of its view, in radians to the left
 float32 half_view       # radians to either side of that
 float32 lowest          # the slope of its lowest ray: metres of height for each metre ahead
+float32 highest         # and of its highest
