@@ -8,7 +8,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import TYPE_CHECKING
 
-from ptav_ros.cli import options
+from ptav_ros.cli import bench_follow, options
 from ptav_ros.errors import InputError
 
 if TYPE_CHECKING:
@@ -52,6 +52,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     clicks.add_argument("--count", type=options.bounded(int, 1, 100), default=2, help="Clicks with each aim, on each.")
     clicks.add_argument("--seed", type=options.bounded(int, 0, 1e9), default=0)
     clicks.add_argument("--fit", action="store_true", help="Refit the score, and validate it by video.")
+    bench_follow.add_arguments(
+        benches.add_parser("follow", help=bench_follow.SUMMARY, description=bench_follow.SUMMARY)
+    )
     gpu = add("gpu", "check the networks on a GPU against the CPU, and time them")
     gpu.add_argument("--random-weights", action="store_true", help="Download nothing. This needs transformers.")
     soak = add("soak", "watch the nodes' memory and speed over a long run")

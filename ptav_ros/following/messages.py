@@ -39,6 +39,7 @@ class Command(NamedTuple):
     forward: float = 0.0  # m/s
     yaw: float = 0.0  # rad/s, to the left
     climb: float = 0.0  # m/s
+    left: float = 0.0  # m/s
 
 
 class Status(NamedTuple):

@@ -32,7 +32,7 @@ class DeadReckoning:
     def add(self, now: float, command: Command) -> None:
         """`command` has been in force since the last call."""
         seconds = now - self._times[-1] if self._times else 0.0
-        self.total = Travel(*(total + speed * seconds for total, speed in zip(self.total, command, strict=True)))
+        self.total = Travel(*(total + speed * seconds for total, speed in zip(self.total, command, strict=False)))
         self._times.append(now)
         self._totals.append(self.total)
 

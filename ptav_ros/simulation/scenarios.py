@@ -14,6 +14,7 @@ import numpy as np
 from ptav_ros.simulation import figures, scene
 from ptav_ros.simulation.world import Prop
 
+WARM_UP = 1.0  # seconds for which the camera runs before a scenario starts
 WAIST = 140  # the row of a person's picture
 
 
@@ -57,6 +58,10 @@ class Scenario:
     says: str = ""  # a pattern that its status must match at some time `during`
     no_pose: bool = False  # while it `stands`
     ends_within: float = 4.0  # metres of the target, where it can measure a range
+
+    def fault_at(self, time: float) -> Fault:
+        start, end = self.during
+        return self.fault if start <= max(time, 0.0) < end else Fault.NONE
 
     def place(self, time: float) -> tuple[float, float]:
         times, xs, ys = np.transpose(self.path)

@@ -9,7 +9,6 @@ import numpy as np
 
 from ptav_ros.box import Box
 from ptav_ros.following.depth_range import DepthImage
-from ptav_ros.following.geometry import Pose
 from ptav_ros.frame import resample
 from ptav_ros.simulation.scenarios import Fault
 from ptav_ros.simulation.world import Camera, Shot
@@ -34,11 +33,6 @@ def calibration(camera: Camera, fault: Fault = Fault.NONE) -> SimpleNamespace:
         binning_y=0,
         roi=SimpleNamespace(x_offset=0, y_offset=0, width=0, height=0),
     )
-
-
-def pose_of(camera: Camera) -> Pose:
-    cos, sin = math.cos(camera.yaw), math.sin(camera.yaw)
-    return Pose(np.array([[sin, 0, cos], [-cos, 0, sin], [0, -1, 0]]), np.array(camera[:3]))
 
 
 def depth_image(camera: Camera, shot: Shot, fault: Fault) -> DepthImage:

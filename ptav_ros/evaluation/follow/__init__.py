@@ -1,0 +1,1 @@
+"""`ptav bench follow`: the follower in closed loop, on every scenario."""

@@ -1,0 +1,43 @@
+"""The robot's software after the tracker, wired together as the nodes wire it."""
+
+from __future__ import annotations
+
+from ptav_ros.box import Box
+from ptav_ros.config import Config
+from ptav_ros.following.follower import Follower
+from ptav_ros.following.geometry import Pose
+from ptav_ros.following.localizer import Fix, Localizer
+from ptav_ros.following.messages import Sighting
+from ptav_ros.simulation import sensors
+from ptav_ros.simulation.scenarios import Fault
+from ptav_ros.simulation.stage import Controls, Exposure, Scan
+
+
+class Onboard:
+    def __init__(self, config: Config) -> None:
+        self.localizer = Localizer(config)
+        self.follower = Follower(config.follower, unverified=config.verifier == "none")
+
+    def see_frame(self, now: float, exposure: Exposure, sighting: Sighting) -> Fix:
+        """Returns the localizer's last word on the frame."""
+        taken = None if exposure.fault == Fault.NO_STAMPS else exposure.time
+        height, width = exposure.shot.mask.shape
+        self.localizer.calibrate(exposure.info, Box(0.0, 0.0, float(width), float(height)))
+        fix = self.localizer.locate(sighting, exposure.body @ exposure.mount)
+        self.follower.see(now, taken, fix.location)
+        if exposure.depth and (with_depth := self.localizer.add_depth(sighting, sensors.FRAME, exposure.depth)):
+            fix = with_depth
+            self.follower.see(now, taken, fix.location)
+        return fix
+
+    def see_odometry(self, now: float, taken: float, body: Pose) -> None:
+        pass
+
+    def see_scan(self, now: float, taken: float, scan: Scan) -> None:
+        pass
+
+    def see_gimbal(self, now: float, angles: tuple[float, float]) -> None:
+        pass
+
+    def step(self, now: float) -> Controls:
+        return Controls(self.follower.step(now))

@@ -1,0 +1,1 @@
+"""The 3D scenes. Only `renderer` and `stage` need MuJoCo."""
