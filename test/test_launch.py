@@ -1,12 +1,10 @@
-"""The launch file under the real `ros2 launch`, alone and included, and `ptav select` in a real window."""
+"""The launch file under the real `ros2 launch`, alone and included."""
 
 import contextlib
 import os
 import re
-import shutil
 import signal
 import subprocess
-import sys
 
 import pytest
 from footage import drifting, stream_until, write_sequence
@@ -187,41 +185,3 @@ amcl: {{ros__parameters: {{max_particles: 2000, tracker: particles}}}}
 
     driver.wait(30, verifiers)  # This driver is new, and may have its boxes before it has discovered every node.
     assert verifiers() == ["/robot/front"]
-
-
-def test_a_box_dragged_on_a_frozen_frame_is_tracked_forward(nodes, monkeypatch):
-    pytest.importorskip("tkinter")
-    if not (shutil.which("Xvfb") and shutil.which("xdotool")):
-        pytest.skip("needs Xvfb and xdotool")
-
-    def xdotool(*words):
-        return subprocess.run(["xdotool", *map(str, words)], capture_output=True, text=True).stdout
-
-    def show(images):
-        for image in images:
-            driver.show(image)
-            driver.wait(0.05)
-
-    driver, box = nodes(*PATIENT), TRUTH[0]
-    with running("Xvfb", "-displayfd", "1", "-nolisten", "tcp", stdout=subprocess.PIPE) as screen:
-        monkeypatch.setenv("DISPLAY", f":{screen.stdout.readline().strip()}")
-        with running(sys.executable, "-m", "ptav_ros", "select", f"namespace:={driver.node.get_namespace()}") as select:
-            stream_until(
-                driver,
-                [FRAMES[0].pixels],
-                lambda _: "Geometry: 320x" in xdotool("search", "--name", "ptav select", "getwindowgeometry"),
-            )
-            window = xdotool("search", "--name", "ptav select").split()[0]
-            xdotool("mousemove", "--window", window, box.x, box.y, "mousedown", 1)
-            show(
-                [FRAMES[0].pixels] * 5 + [frame.pixels for frame in FRAMES]
-            )  # The target leaves the box that is being drawn.
-            xdotool("mousemove", "--window", window, box.right, box.bottom, "mouseup", 1)
-            assert (
-                box_of(stream_until(driver, [FRAMES[-1].pixels], lambda m: m.state == TargetBox.TRACKING, 10)).iou(
-                    TRUTH[-1]
-                )
-                > 0.8
-            )
-            select.terminate()
-            assert select.wait(10) == 0

@@ -15,7 +15,7 @@ from ptav_ros.errors import InputError
 COMMANDS = {
     "demo": "run the real nodes on the built-in scene and write a video",
     "up": "start the nodes without `ros2 launch`",
-    "select": "pick the target with the mouse",
+    "select": "open the operator's page, to pick the target and follow it",
     "track": "track through a video, image folder, bag or stream, without ROS",
     "eval": "measure accuracy on annotated sequences",
     "bench": "measure speed, alone or beside OpenCV's trackers",

@@ -1,43 +1,35 @@
-"""`ptav select`."""
+"""`ptav select`: the page node alone, beside nodes that are running already, and a browser on it."""
 
 from __future__ import annotations
 
 import argparse
-import contextlib
-from importlib.util import find_spec
+import json
+import os
 
 from ptav_ros.errors import InputError
-from ptav_ros.settings import split_assignments
+from ptav_ros.settings import flatten, make_config, split_assignments
+
+NAMES = ("image_topic", "namespace", "page_host", "page_port", "page_browser", "shared_verifier", "use_sim_time")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "assignments", nargs="*", metavar="NAME:=VALUE", help="`image_topic` and `namespace`, as launched."
-    )
+    parser.add_argument("assignments", nargs="*", metavar="NAME:=VALUE", help=f"As launched: {', '.join(NAMES)}.")
 
 
-def run(arguments: argparse.Namespace) -> None:
+def run(arguments: argparse.Namespace) -> int:
+    from ptav_ros.ros import process
     from ptav_ros.ros.graph import namespace_of
     from ptav_ros.ros.supervisor import require_ros
 
     values = split_assignments(arguments.assignments)
-    if unknown := set(values) - {"image_topic", "namespace"}:
-        raise InputError(f"ptav select takes image_topic and namespace, not {', '.join(sorted(unknown))}")
+    if unknown := set(values) - set(NAMES):
+        raise InputError(f"ptav select takes {', '.join(NAMES)}, not {', '.join(sorted(unknown))}")
+    namespace = namespace_of(values.pop("namespace", ""))
+    has_display = "DISPLAY" in os.environ or "WAYLAND_DISPLAY" in os.environ
+    # Any free port, and a name of its own, since the launch may have a page too.
+    config = flatten(make_config({"page_port": 0, "page_browser": has_display, **values}))
     require_ros()
-    if not find_spec("_tkinter"):
-        raise InputError("ptav select needs Tk: sudo apt install python3-tk")
-    import rclpy
-    from rclpy.signals import SignalHandlerOptions
-
-    from ptav_ros.operator.picker import Picker
-    from ptav_ros.ros.base import BaseNode
-
-    topic = values.get("image_topic", "image_raw")
-    namespace = namespace_of(values.get("namespace", ""))
-    words = ["--ros-args", "-r", f"__ns:={namespace}", "-p", f"image_topic:={topic}"]
-    rclpy.init(args=words, signal_handler_options=SignalHandlerOptions.NO)
-    node = BaseNode("select", ("image_topic",))
-    with contextlib.suppress(KeyboardInterrupt):
-        Picker(node).run()
-    node.destroy_node()
-    rclpy.try_shutdown()
+    words = ["--ros-args", "-r", f"__ns:={namespace}", "-r", "__node:=select"]
+    for name in config.keys() & set(NAMES):
+        words += ["-p", f"{name}:={json.dumps(config[name])}"]
+    return process.main("page", words)

@@ -27,6 +27,15 @@ class Config:
     pacing: str = setting("none", "Update pacing, in its own node.", choices=("none", "mts", "mtm"))
     follow: bool = setting(False, "Also start the localizer and the follower, which starts disabled.")
     bridge: bool = setting(False, "Also start the `vision_msgs` bridge.")
+    page: bool = setting(False, "Also serve the operator's page, and print its link.")
+    page_host: str = setting(
+        "127.0.0.1",
+        "The address that the page listens on. For a phone, give this machine's address on the phone's network.",
+        pattern=r"[A-Za-z0-9.:-]{1,253}",
+        form="an IP address or a host name",
+    )
+    page_port: int = setting(8720, "The page's port. 0 takes any that is free.", between=(0, 65535))
+    page_browser: bool = setting(False, "Open the page in this machine's browser.")
     device: str = setting(
         "auto", "Where the verifier runs.", pattern=r"auto|cpu|cuda(:\d+)?", form="auto, cpu, cuda or cuda:N"
     )

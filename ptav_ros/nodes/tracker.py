@@ -21,6 +21,7 @@ from ptav_ros.ros.camera import Camera
 from ptav_ros.ros.conversions import nanoseconds
 from ptav_ros.ros.lifecycle import ManagedNode
 from ptav_ros.ros.links import VerifierLink
+from ptav_ros.ros.pictures import Pictures
 from ptav_ros.ros.stamps import Stamps
 from ptav_ros.ros.stored import RestartCopy
 from ptav_ros.ros.stream_time import StreamClock
@@ -34,6 +35,7 @@ class TrackerNode(ManagedNode):
     # These exist while the node is configured,
     _side: TrackingSide
     _boxes: Boxes
+    _pictures: Pictures
     _targeting: Targeting
     # and this one while it is active.
     _camera: Camera
@@ -54,6 +56,7 @@ class TrackerNode(ManagedNode):
         self._side = TrackingSide(tracker, config.loop, first_id, unverified=config.verifier == "none")
         self._stamps = Stamps()
         self._boxes = Boxes(self, self._side, self._stamps)
+        self._pictures = Pictures(self, self._side)
         self._targeting = Targeting(self, self._side, self._stamps, self._restart_copy, self._ask)
         gc.freeze()  # A full collection over Numba's objects would take several frames.
 
@@ -75,7 +78,7 @@ class TrackerNode(ManagedNode):
     def cleanup(self) -> None:
         if self._side.target_id and not self.finished:  # A process that is ending leaves the target to the next.
             self._targeting.clear()
-        del self._side, self._boxes, self._targeting
+        del self._side, self._boxes, self._pictures, self._targeting
         gc.unfreeze()
 
     def parameters_changed(self) -> None:
@@ -95,9 +98,9 @@ class TrackerNode(ManagedNode):
             self.get_logger().warning(f"The image changed shape, to {frame.width}x{frame.height}: set the target again")
             self._targeting.clear()
         self._targeting.begin()
-        self._boxes.publish(frame, header)
+        target = self._boxes.publish(frame, header)
         self._ask()
-        self._boxes.publish_picture(frame)
+        self._pictures.publish(frame, target)  # last, so that no box or request waits for them
 
     def _ask(self) -> None:
         if self._verifier:

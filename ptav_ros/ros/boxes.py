@@ -3,14 +3,11 @@
 from __future__ import annotations
 
 from builtin_interfaces.msg import Time
-from cv_bridge import CvBridge
-from sensor_msgs.msg import Image
 from std_msgs.msg import Header
 
 from ptav_ros.frame import Frame
 from ptav_ros.loop.messages import Estimate, State
 from ptav_ros.loop.tracking import TrackingSide
-from ptav_ros.media.drawing import annotate
 from ptav_ros.msg import FrameFacts, TargetBox
 from ptav_ros.ros import topics
 from ptav_ros.ros.base import BaseNode
@@ -26,14 +23,12 @@ class Boxes:
         self._facts = node.create_publisher(FrameFacts, topics.FRAME_FACTS, 30)
         self._boxes = node.create_publisher(TargetBox, topics.TARGET_BOX, 30)
         self._regained = node.create_publisher(TargetBox, topics.TARGET_REGAINED, 10)
-        self._pictures = node.create_publisher(Image, "debug_image", 1)
-        self._bridge = CvBridge()
         self._header = Header()  # the last frame's
         self._regains = 0
         self._verified_frame: int | None = None
         self._verified_stamp = Time()
 
-    def publish(self, frame: Frame, header: Header) -> None:
+    def publish(self, frame: Frame, header: Header) -> TargetBox:
         side = self._side
         self._header = header
         repeated, scale = side.facts
@@ -46,12 +41,7 @@ class Boxes:
         if side.regains > self._regains:
             self._regains = side.regains
             self._regained.publish(message)
-
-    def publish_picture(self, frame: Frame) -> None:
-        if self._pictures.get_subscription_count():
-            picture = self._bridge.cv2_to_imgmsg(annotate(frame.bgr(), self._side.estimate), "bgr8")
-            picture.header = self._header
-            self._pictures.publish(picture)
+        return message
 
     def publish_lost(self) -> None:
         """For when no frame is being tracked. With a simulated clock that is not running, the stamp is the last."""

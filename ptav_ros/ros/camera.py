@@ -56,6 +56,9 @@ class Camera:
         self._bytes = 0  # of the last message
         self._period = _Period(time.monotonic(), drops_before=0)
 
+    def close(self) -> None:
+        self._link.close()
+
     def _receive(self, message: Any) -> None:
         self._received += 1
         self._bytes = len(message.data)

@@ -5,93 +5,142 @@ from __future__ import annotations
 import contextlib
 import time
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
 from geometry_msgs.msg import Point, PointStamped
+from rclpy.callback_groups import ReentrantCallbackGroup
+from rclpy.task import Future
 
 from ptav_ros.box import Box
 from ptav_ros.errors import InputError
-from ptav_ros.loop.history import Entry, History
+from ptav_ros.loop.history import Entry
 from ptav_ros.loop.messages import View
+from ptav_ros.loop.tracking import TrackingSide
 from ptav_ros.ros import topics
 from ptav_ros.ros.base import BaseNode
 from ptav_ros.ros.conversions import nanoseconds, window_message
 from ptav_ros.ros.stamps import Stamps
-from ptav_ros.srv import Pick
+from ptav_ros.srv import Pick, PickTarget
 from ptav_ros.verifiers.picking import PIXELS
 
 PATIENCE = 5.0  # seconds for which a click waits for a verifier that is starting, or has yet to be discovered
+TIMEOUT = 30.0  # seconds after which the verifier must have died with the click
 
 
-class Unsent(NamedTuple):
+@dataclass
+class _Click:
     request: Pick.Request
     entry: Entry
-    deadline: float
+    made: float
+    answer: Callable[[str], None]  # takes the reason why no target was set, or "" if one was
+    reply: Any = None  # the verifier's, as a future, once it has been asked
 
 
 class Clicks:
-    def __init__(self, node: BaseNode, history: History, stamps: Stamps, choose: Callable[[Box, Entry], None]) -> None:
+    def __init__(
+        self, node: BaseNode, side: TrackingSide, stamps: Stamps, choose: Callable[[Box, Entry], None]
+    ) -> None:
         """`choose` gets the object's box, and the frame that was clicked, which may have left the history by then."""
         self._node = node
-        self._history = history
+        self._side = side
         self._stamps = stamps
         self._choose = choose
         self._verifier = node.create_client(Pick, topics.at_verifier(node.config, topics.PICK))
-        self._unsent: Unsent | None = None
-        self._pending: Any = None
-        node.every(0.1, self._send)
+        self._click: _Click | None = None
+        node.every(0.1, self._advance)
+        # A group of its own, so that frames are tracked while the caller waits.
+        node.create_service(PickTarget, "pick_target", self._on_call, callback_group=ReentrantCallbackGroup())
         node.create_subscription(
-            PointStamped, topics.CLICK, lambda click: self._pick(click.point, nanoseconds(click.header.stamp)), 1
+            PointStamped, topics.CLICK, lambda click: self._on_point(click.point, nanoseconds(click.header.stamp)), 1
         )
         # rqt_image_view's clicks have no stamp.
-        node.create_subscription(Point, f"{node.config.image_topic}_mouse_left", lambda point: self._pick(point, 0), 1)
+        node.create_subscription(
+            Point, f"{node.config.image_topic}_mouse_left", lambda point: self._on_point(point, 0), 1
+        )
 
     def cancel(self) -> None:
         """A later choice of target outranks a click that has not been answered yet."""
-        if self._pending and not self._pending.done():
-            self._verifier.remove_pending_request(self._pending)
-        self._pending = None
-        self._unsent = None
+        self._give_up("a later choice took its place")
 
-    def _refuse(self, reason: object) -> None:
-        self._node.get_logger().warning(f"The click set no target: {reason}")
+    def close(self) -> None:
+        """The service is about to go, so its caller cannot be answered."""
+        self._forget()
 
-    def _pick(self, point: Point, stamp: int) -> None:
-        entry = self._history.newest
+    async def _on_call(self, request: PickTarget.Request, response: PickTarget.Response) -> PickTarget.Response:
+        refusal = Future(executor=self._node.executor)
+        try:
+            self._start(request.x, request.y, self._stamps.frame_at(nanoseconds(request.stamp)), refusal.set_result)
+        except InputError as error:
+            refusal.set_result(str(error))
+        response.message = await refusal
+        if not response.message:
+            response.success = True
+            response.target_id = self._side.target_id
+        return response
+
+    def _on_point(self, point: Point, stamp: int) -> None:
+        frame = None
         with contextlib.suppress(InputError):  # Some viewers stamp a click with their own clock.
-            if (number := self._stamps.frame_at(stamp)) is not None:
-                entry = self._history.get(number)
-        if not (entry and 0 <= point.x < entry.frame.width and 0 <= point.y < entry.frame.height):
-            return self._refuse(f"({point.x:g}, {point.y:g}) is not in an image")
+            frame = self._stamps.frame_at(stamp)
+        try:
+            self._start(point.x, point.y, frame, self._log)
+        except InputError as error:
+            self._log(str(error))
+
+    def _log(self, refusal: str) -> None:
+        if refusal:
+            self._node.get_logger().warning(f"The click set no target: {refusal}")
+
+    def _start(self, x: float, y: float, frame: int | None, answer: Callable[[str], None]) -> None:
+        history = self._side.history
+        entry = history.newest if frame is None else history.get(frame)
+        if not (entry and 0 <= x < entry.frame.width and 0 <= y < entry.frame.height):
+            raise InputError(f"({x:g}, {y:g}) is not in an image")
         if self._node.config.verifier == "none":
-            return self._refuse("that takes the fusion or sam2 verifier")
+            raise InputError("picking by a point takes the fusion or sam2 verifier: draw a box instead")
         bounds = entry.frame.bounds
         window = window_message(entry.frame.window(bounds, View.of(bounds, PIXELS).size), jpeg=True)
-        request = Pick.Request(window=window, x=point.x, y=point.y, tracker=self._node.get_fully_qualified_name())
+        request = Pick.Request(window=window, x=x, y=y, tracker=self._node.get_fully_qualified_name())
         self.cancel()
-        self._unsent = Unsent(request, entry, time.monotonic() + PATIENCE)
-        self._send()
+        self._click = _Click(request, entry, time.monotonic(), answer)
+        self._advance()
 
-    def _send(self) -> None:
-        if self._unsent is None:
+    def _advance(self) -> None:
+        """Send the click once the verifier is there, and give it up once it has waited too long."""
+        click = self._click
+        if click is None:
             return
-        request, entry, deadline = self._unsent
-        if time.monotonic() > deadline:
-            self._unsent = None
-            self._refuse(f"no fusion or sam2 verifier was ready within {PATIENCE:g} s")
+        waited = time.monotonic() - click.made
+        if click.reply:
+            if waited > TIMEOUT:
+                self._give_up(f"the verifier did not answer within {TIMEOUT:g} s")
+        elif waited > PATIENCE:
+            self._give_up(f"no fusion or sam2 verifier was ready within {PATIENCE:g} s")
         elif self._verifier.service_is_ready():
-            self._unsent = None
-            self._pending = self._verifier.call_async(request)
-            self._pending.add_done_callback(lambda future: self._picked(future, entry))
+            click.reply = self._verifier.call_async(click.request)
+            click.reply.add_done_callback(lambda _: self._on_reply(click))
 
-    def _picked(self, future: Any, entry: Entry) -> None:
-        if future is not self._pending:
+    def _on_reply(self, click: _Click) -> None:
+        if click is not self._click:
             return
-        self._pending = None
-        response = future.result()
+        self._click = None
+        response = click.reply.result()
         if not response.success:
-            return self._refuse(response.message)
+            return click.answer(response.message)
         try:
-            self._choose(Box(*response.box.tolist()), entry)
+            self._choose(Box(*response.box.tolist()), click.entry)
         except InputError as error:
-            self._refuse(error)
+            return click.answer(str(error))
+        click.answer("")
+
+    def _give_up(self, reason: str) -> None:
+        if click := self._forget():
+            click.answer(reason)
+
+    def _forget(self) -> _Click | None:
+        click = self._click
+        self._click = None
+        if click and click.reply and not click.reply.done():
+            self._verifier.remove_pending_request(click.reply)
+        return click

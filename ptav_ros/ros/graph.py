@@ -27,7 +27,7 @@ ARGUMENTS = {
 # Without these, glibc maps and unmaps every large image, which costs more than tracking it.
 ALLOCATOR = {"MALLOC_MMAP_THRESHOLD_": str(32 * 2**20), "MALLOC_TRIM_THRESHOLD_": str(256 * 2**20)}
 # The source sends 4K frames, and the tracker `debug_image`. Together they fit in Docker's 64 MB of /dev/shm.
-SEGMENTS = {"source": 32 * 2**20, "tracker": 4 * 2**20, "selector": dds.DEFAULT_SEGMENT}
+SEGMENTS = {"source": 32 * 2**20, "tracker": 4 * 2**20, "selector": dds.DEFAULT_SEGMENT, "page": dds.DEFAULT_SEGMENT}
 
 
 class Graph(NamedTuple):
@@ -52,6 +52,7 @@ def _nodes(config: Config) -> list[str]:
         "localizer": on_robot and (config.follow or config.localizer.range != "none"),
         "follower": on_robot and config.follow,
         "bridge": on_robot and config.bridge,
+        "page": on_robot and config.page,
         "source": on_robot and bool(config.source),
     }
     if not any(wanted.values()):

@@ -13,17 +13,17 @@ from ptav_ros.ros import stopping
 BAD_INPUT = 2  # the exit code that restarting will not cure
 
 
-def main(name: str) -> int:
-    """Run the class `NameNode` of the module `name`."""
+def main(name: str, arguments: list[str] | None = None) -> int:
+    """Run the class `NameNode` of the module `name`. ROS's `arguments` are by default the process's."""
     try:
-        _run(name)
+        _run(name, arguments)
     except (InputError, ChildProcessError) as error:
         print(f"{name}: {error}", file=sys.stderr)
         return BAD_INPUT if isinstance(error, InputError) else 1
     return 0
 
 
-def _run(name: str) -> None:
+def _run(name: str, arguments: list[str] | None) -> None:
     with stopping.at_once():
         gc.disable()  # Imports make many objects and little garbage.
         configure_libraries()
@@ -36,7 +36,7 @@ def _run(name: str) -> None:
         gc.enable()
 
     # rclpy's own handlers end the context at once, too early for the follower to command zero.
-    rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
+    rclpy.init(args=arguments, signal_handler_options=SignalHandlerOptions.NO)
     executor = SingleThreadedExecutor()
     node = None
     try:

@@ -64,7 +64,12 @@ class MatchedSubscription:
         self._depth = depth
         self._kinds = {f"sensor_msgs/msg/{kind.__name__}": kind for kind in kinds}
         self._subscription: Any = None
-        node.every(0.1, self._connect)
+        self._timer = node.every(0.1, self._connect)
+
+    def close(self) -> None:
+        self._node.destroy_timer(self._timer)
+        if self._subscription:
+            self._node.destroy_subscription(self._subscription)
 
     def _connect(self) -> None:
         if self.form and time.monotonic() - self.last_arrival < 0.2:

@@ -11,13 +11,15 @@ from ptav_ros.errors import InputError
 from ptav_ros.loop.history import Entry
 from ptav_ros.loop.requests import introduce
 from ptav_ros.loop.tracking import TrackingSide
+from ptav_ros.ros import topics
 from ptav_ros.ros.base import BaseNode
 from ptav_ros.ros.clicks import Clicks
-from ptav_ros.ros.conversions import box_of, nanoseconds
+from ptav_ros.ros.conversions import as_bytes, box_of, nanoseconds
+from ptav_ros.ros.pictures import portrait
 from ptav_ros.ros.services import offer
 from ptav_ros.ros.stamps import Stamps
 from ptav_ros.ros.stored import RestartCopy, SavedTargets
-from ptav_ros.srv import ListTargets, SetTarget, TargetFile
+from ptav_ros.srv import ListTargets, Portrait, SetTarget, TargetFile
 
 REFRESH_PERIOD = 3.0  # seconds between restart copies of a target that is still being learned
 
@@ -41,19 +43,21 @@ class Targeting:
     def open(self) -> None:
         """Offer the services and take clicks."""
         node = self._node
-        self._clicks = Clicks(node, self._side.history, self._stamps, self._on_click)
+        self._clicks = Clicks(node, self._side, self._stamps, self._on_click)
         offer(node, SetTarget, "set_target", self._on_set_target)
         offer(node, Trigger, "clear_target", lambda *_: self.clear())
         offer(node, Trigger, "confirm_target", lambda *_: self._confirm())
+        offer(node, Trigger, "refuse_target", lambda *_: self._refuse())
         offer(node, TargetFile, "save_target", lambda request, _: self._save(request.name))
         offer(node, TargetFile, "load_target", lambda request, _: self._load(request.name))
         offer(node, TargetFile, "delete_target", lambda request, _: self._saved.delete(request.name))
+        offer(node, Portrait, topics.PORTRAIT, self._on_portrait)
         node.create_service(ListTargets, "list_targets", lambda *_: ListTargets.Response(names=self._saved.names()))
         node.every(REFRESH_PERIOD, lambda: self._copy.refresh(self._side.introduction))
 
     def close(self) -> None:
         if self._clicks:
-            self._clicks.cancel()
+            self._clicks.close()
         self._clicks = None
 
     def begin(self) -> None:
@@ -90,6 +94,16 @@ class Targeting:
     def _confirm(self) -> None:
         self._side.confirm()
         self._ask()
+
+    def _refuse(self) -> None:
+        self._side.refuse()
+        self._ask()
+
+    def _on_portrait(self, request: Portrait.Request, response: Portrait.Response) -> None:
+        introduction = self._saved.load(request.name) if request.name else self._side.introduction
+        if not introduction:
+            raise InputError("there is no target")
+        response.jpeg = as_bytes(portrait(introduction))
 
     def _save(self, name: str) -> None:
         if not (introduction := self._side.introduction):
