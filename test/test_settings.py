@@ -141,6 +141,7 @@ def test_every_default_is_valid():
     [
         ({}, "tracker verifier"),
         ({"verifier": "none", "pacing": "mts"}, "tracker selector"),
+        ({"page": "true"}, "tracker verifier page"),
         ({"follow": "True", "side": "robot"}, "tracker localizer follower"),
         ({"follow": "True", "side": "station"}, "verifier"),
         ({"shared_verifier": "/front/verifier"}, "tracker"),

@@ -34,7 +34,7 @@ class PageNode(BaseNode):
 
     def start(self) -> None:
         self._server.start()
-        # Printed and not logged, since the log is published, recorded and kept.
+        # Printed and not logged, since the log is published on /rosout.
         print(self._link.announcement(), end="", flush=True)
         if self.config.page_browser and self._link.is_new:
             threading.Thread(target=webbrowser.open, args=[self._link.url], daemon=True).start()

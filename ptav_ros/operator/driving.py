@@ -86,15 +86,16 @@ class Driving:
         if self._holder and not status.leased and self._status_time - self._held_since > SETTLING:
             self._hold(None)
 
-    def _recent(self) -> Any:
-        return self._status if time.monotonic() - self._status_time < SILENT else None
-
     def describe(self, viewer: Viewer) -> dict[str, Any] | None:
         """None where there is no follower."""
-        yours = viewer is self._holder
-        if status := self._recent():
-            can_start = not status.enabled or status.activity == FollowStatus.HALTED
-            return {"reason": status.reason, "distance": status.distance, "can_start": can_start, "yours": yours}
-        if self._status or self._node.config.follow or self._enable.client.service_is_ready():
-            return {"reason": "the follower is not answering", "distance": 0.0, "can_start": False, "yours": yours}
-        return None
+        if not (self._status or self._node.config.follow or self._enable.client.service_is_ready()):
+            return None
+        is_heard = time.monotonic() - self._status_time < SILENT
+        status = self._status if is_heard else FollowStatus(reason="the follower is not answering")
+        return {
+            "reason": status.reason,
+            "distance": status.distance,
+            "lacks": status.lacks,
+            "can_start": is_heard and (not status.enabled or status.activity == FollowStatus.HALTED),
+            "yours": viewer is self._holder,
+        }

@@ -58,7 +58,8 @@ class Health:
 
     def _verifier(self, tracker: dict[str, str]) -> str:
         if tracker.get("verified") == "True" and "verifier device" in tracker:
-            return f"answers in {float(tracker['verifier round trip (ms)']):.0f} ms, on {tracker['verifier device']}"
+            processor = "GPU" if tracker["verifier device"].startswith("cuda") else "CPU"
+            return f"answers in {float(tracker['verifier round trip (ms)']):.0f} ms, on the {processor}"
         if verifier := self._recent("verifier"):
             return "not working" if verifier.summary in AT_REST else verifier.summary
         if tracker and "verifier device" not in tracker:

@@ -43,16 +43,20 @@ class Link:
 
     def announcement(self) -> str:
         """With a QR code, where a phone can reach the page."""
-        text = io.StringIO()
-        print(f"The operator's page is at {self.url}", file=text)
         if self._address.is_loopback:
-            print("It serves this machine only. For a phone, set page_host to this machine's address.", file=text)
+            advice = "It serves this machine only. For a phone, set page_host to this machine's address.\n"
         else:
-            print("Anyone with this link can move the robot.", file=text)
-            code = qrcode.QRCode(border=2)
-            code.add_data(self.url)
-            code.print_ascii(text, invert=True)
-        return text.getvalue()
+            advice = f"Anyone with this link can move the robot.\n{qr_code(self.url)}"
+        return f"The operator's page is at {self.url}\n{advice}"
+
+
+def qr_code(url: str) -> str:
+    """In block characters, for a terminal with light text on a dark background."""
+    code = qrcode.QRCode(border=2)
+    code.add_data(url)
+    text = io.StringIO()
+    code.print_ascii(text, invert=True)
+    return text.getvalue()
 
 
 def _listen(host: str, port: int) -> socket.socket:

@@ -5,6 +5,7 @@ import { manageSavedTargets } from "./saved.js";
 import { Stage } from "./stage.js";
 
 const STALE = 0.75; // seconds
+const SETTLE = 0.5; // seconds before Yes and No work, since they may appear under a finger that meant something else
 const ANSWER_LASTS = { done: 2500, refusal: 8000 }; // milliseconds
 const STATES = {
   IDLE: ["No target", "Tap an object, or drag a box around it."],
@@ -24,6 +25,7 @@ const sentence = (text) => text.charAt(0).toUpperCase() + text.slice(1) + (/[.?�
 let status = null;
 let portrayed = 0; // the id of the target whose portrait is shown
 let wasCutOff = false; // while following was this page's
+let askingSince = Infinity;
 let lastAsked = 0;
 let answerTimer = 0;
 
@@ -68,6 +70,7 @@ const stop = () => ask("stop", {}, "Stopping…", "Stopped.");
 
 element("confirm").onclick = () => ask("confirm", seen(), "Confirming…", "Confirmed.");
 element("refuse").onclick = () => ask("refuse", seen(), "Refusing…", "Looking elsewhere.");
+element("alarm").onclick = () => element("warnings").scrollIntoView({ block: "nearest" });
 element("clear").onclick = () => ask("clear", {}, "Clearing…", "Target cleared.");
 element("record").onclick = () => ask("record", {}, "Saving…", (reply) => `Saving to ${reply.message}`);
 element("follow").onclick = () => ask("follow", seen(), "Starting…", "Following while this page stays open.");
@@ -112,22 +115,23 @@ function renderPicture() {
   const target = stage.newest?.target;
   element("banner").dataset.state = state;
   setText("state", STATES[state][0]);
-  setText("advice", state === "waiting" && status ? `Waiting for images on ${status.topic}` : STATES[state][1]);
+  setText("advice", STATES[state][1]);
 
   const isStale = stage.newest !== null && age() > STALE;
   element("stage").classList.toggle("stale", isStale);
-  element("stale").hidden = !isStale;
+  element("stale").hidden = !isStale && !(state === "waiting" && status);
   if (isStale) setText("stale", `This picture is ${age().toFixed(0)} s old`);
+  else if (status) setText("stale", `No images on ${status.topic}`);
 
   const isAsking = state === "UNCERTAIN";
   element("target").classList.toggle("asking", isAsking);
   element("question").hidden = !isAsking;
-  element("confirm").disabled = !isAsking;
-  element("refuse").disabled = !isAsking;
+  askingSince = isAsking ? Math.min(askingSince, now()) : Infinity;
+  for (const id of ["confirm", "refuse"]) element(id).disabled = now() - askingSince < SETTLE;
   element("clear").disabled = !connection.up || target?.state === "IDLE";
   const verdicts = {
     IDLE: "Nothing is picked yet",
-    TRACKING: `${Math.floor(100 * target?.confidence)}% sure`,
+    TRACKING: `${Math.min(99, Math.floor(100 * target?.confidence))}% sure`,
     UNCERTAIN: "Is this the target?",
     LOST: "Not in sight",
   };
@@ -149,6 +153,12 @@ function renderHealth() {
   setText("verifier", status.verifier);
   setText("age", stage.newest ? `${(1000 * age()).toFixed(0)} ms old` : "none yet");
   element("record").hidden = !status.can_record;
+  const lacks = status.following?.lacks ?? "";
+  setText("lacks", lacks);
+  for (const id of ["lacks", "lacks-term"]) element(id).hidden = !lacks;
+  const count = status.warnings.length;
+  element("alarm").hidden = !count;
+  setText("alarm", count === 1 ? "1 warning" : `${count} warnings`);
   const list = element("warnings");
   if (list.textContent === status.warnings.join("")) return;
   list.replaceChildren(...status.warnings.map((text) => Object.assign(document.createElement("li"), { textContent: text })));

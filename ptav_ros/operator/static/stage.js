@@ -153,10 +153,16 @@ function drawTarget(pen, { state, box, outline, neighbours }, unit) {
   for (const points of outline) {
     mask.moveTo(points[0], points[1]);
     for (let at = 2; at < points.length; at += 2) mask.lineTo(points[at], points[at + 1]);
+    mask.closePath();
   }
-  pen.fillStyle = `${COLOURS[state]}50`;
+  // A tint would change the colours by which the operator knows the target.
+  pen.fillStyle = "#ffffff28";
   pen.fill(mask, "evenodd");
-  stroke(pen, rectangle(...box), COLOURS[state], 3, unit, state === "TRACKING" ? [] : [10, 7]);
+  pen.setLineDash([]);
+  pen.strokeStyle = COLOURS[state];
+  pen.lineWidth = 1.25 * unit;
+  pen.stroke(mask);
+  stroke(pen, rectangle(...box), COLOURS[state], 2.5, unit, state === "TRACKING" ? [] : [10, 7]);
 }
 
 function drawMark(pen, { x, y, w, h }, unit) {
