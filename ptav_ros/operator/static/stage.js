@@ -20,6 +20,8 @@ export class Stage {
     canvas.addEventListener("pointerup", (event) => this.release(event));
     canvas.addEventListener("pointercancel", () => this.endDrag());
     canvas.addEventListener("contextmenu", (event) => event.preventDefault());
+    // Otherwise a quick drag counts as a fling, and the next tap on a button only ends that.
+    canvas.addEventListener("touchstart", (event) => event.preventDefault(), { passive: false });
     new ResizeObserver(() => this.draw()).observe(canvas);
   }
 
