@@ -17,9 +17,11 @@ from ptav_ros.simulation.spatial.places import distances
 RADIUS = 0.25  # of a person
 PERSONAL_SPACE = 0.6  # metres of gap at which a walker begins to step aside
 ELBOW_ROOM = 0.1  # the gap at which a walker goes no nearer
-FORESIGHT = 0.8  # seconds for which a walker keeps out of another's way
+FORESIGHT = 1.5  # seconds ahead that a walker looks for a collision
 ARRIVED = 0.35  # metres from a waypoint
 TURN_RATE = 5.0  # rad/s
+STUCK = 0.8  # seconds without headway, after which a walker tries a way round
+DETOURS = (-1.7, 1.7, -2.5, 2.5)  # radians from the way ahead, tried in turn, each for longer than the last
 
 
 class Disc(NamedTuple):
@@ -96,15 +98,21 @@ class Walker(Actor):
         self._wait = start.wait
         self._held_up = 0.0  # seconds spent near the next waypoint
         self._phase = 0.0
+        self._stuck = 0.0  # seconds without headway
+        self._detours = 0  # tried since the last waypoint
+        self._detour_left = 0.0  # seconds
 
     def posture(self) -> tuple[float, list[float]]:
         return people.gait(self._phase, abs(self.velocity))
 
     def advance(self, seconds: float, robot: Disc, others: Sequence[Disc], solids: np.ndarray) -> None:
         wanted = self._on_route(seconds) if abs(robot.place - self.place) < self._patience else 0j
+        if not (wanted or self.velocity):
+            return
         near = [disc for disc in (robot, *others) if abs(disc.place - self.place) < 3.5]
-        walls = [complex(away) for away in distances(solids, self.place) if 0 < abs(away) < RADIUS + 0.3]
+        walls = [away for away in distances(solids, self.place).tolist() if 0 < abs(away) < RADIUS + 0.3]
         if wanted:
+            wanted = self._round_a_jam(wanted, seconds)
             aside = sum(self._step_aside(disc, wanted) for disc in near)
             off_walls = sum(away / abs(away) * (RADIUS + 0.3 - abs(away)) / 0.2 for away in walls)
             wanted = _limited(wanted + aside + off_walls, abs(wanted))
@@ -132,7 +140,19 @@ class Walker(Actor):
         if abs(way) < ARRIVED or self._held_up > 3.0:  # Someone else may be standing on it.
             self._wait = self._route.pop(0).wait
             self._held_up = 0.0
+            self._detours = 0
         return goal.speed * way / abs(way)
+
+    def _round_a_jam(self, wanted: complex, seconds: float) -> complex:
+        self._detour_left -= seconds
+        if self._detour_left > 0:
+            return wanted * cmath.rect(1, DETOURS[(self._detours - 1) % len(DETOURS)])
+        self._stuck = self._stuck + seconds if _along(self.velocity, wanted) < 0.2 else 0.0
+        if self._stuck > STUCK:
+            self._stuck = 0.0
+            self._detours += 1
+            self._detour_left = min(0.6 + 0.3 * self._detours, 3.0)
+        return wanted
 
     def _step_aside(self, disc: Disc, wanted: complex) -> complex:
         """Away from where the two would be nearest, and to the right if that is head on."""

@@ -88,13 +88,16 @@ def corner(rng: np.random.Generator) -> Job:
 
 
 def obstacle(rng: np.random.Generator) -> Job:
-    """A trolley 0.5 to 1 m tall rolls in behind the target, and stays for 4 to 6 s. The target waits further on."""
+    """A trolley 0.5 to 1 m tall rolls in behind the target, and stays for 3 to 4 s. The target waits further on.
+
+    It hides the target from a low camera, so a longer stay would outlast follower.resume_within.
+    """
     pace = _pace(rng)
     side = rng.uniform(0.6, 0.9)
     height = rng.uniform(0.5, 1.0)
     spot = complex(7.0, rng.uniform(-0.3, 0.3))
     arrives = START.wait + 0.25 + (spot.real + side / 2 + 1.1 - START.place.real) / pace
-    leaves = arrives + rng.uniform(4.0, 6.0)
+    leaves = arrives + rng.uniform(3.0, 4.0)
     way = 3j * _side(rng)
     times = np.array([arrives - 2.5, arrives, leaves, leaves + 2.5])
     route = np.array([spot - way, spot, spot, spot + way])

@@ -151,19 +151,20 @@ class SpatialStage(Stage):
 
 def _figure(number: int, points: np.ndarray, camera: Camera, labels: np.ndarray, depth: np.ndarray) -> Figure:
     """From points all over an actor, in the optical frame."""
-    middle = (points.min(axis=0) + points.max(axis=0)) / 2
-    distance = float(np.linalg.norm(middle))
-    ahead = points[points[:, 2] > NEAR]
-    if middle[2] <= NEAR:
+    axes = points.T.copy()
+    x, y, z = ((axes.min(axis=1) + axes.max(axis=1)) / 2).tolist()
+    distance = math.hypot(x, y, z)
+    if z <= NEAR:
         return Figure(None, 0.0, distance, (math.inf, math.inf))
-    size = np.array([camera.width, camera.height])
-    across, down = camera.focal * middle[:2] / middle[2] / size
-    pixels = camera.focal * ahead[:, :2] / ahead[:, 2:] + size / 2
-    box = Box.between(*pixels.min(axis=0).tolist(), *pixels.max(axis=0).tolist()).clipped(camera.bounds)
+    offset = camera.focal * x / z / camera.width, camera.focal * y / z / camera.height
+    right, down, ahead = axes.compress(axes[2] > NEAR, axis=1)
+    columns = camera.focal * right / ahead + camera.width / 2
+    rows = camera.focal * down / ahead + camera.height / 2
+    box = Box.between(*map(float, (columns.min(), rows.min(), columns.max(), rows.max()))).clipped(camera.bounds)
     if not box.area:
-        return Figure(None, 0.0, distance, (across, down))
-    inside = ((pixels >= 0) & (pixels < size)).all(axis=1)
-    columns, rows = pixels[inside].astype(int).T
+        return Figure(None, 0.0, distance, offset)
+    inside = (columns >= 0) & (columns < camera.width) & (rows >= 0) & (rows < camera.height)
+    pixels = rows[inside].astype(int), columns[inside].astype(int)
     # The margin keeps the floor from hiding the soles.
-    shows = (labels[rows, columns] == number) | (depth[rows, columns] > 0.97 * ahead[inside, 2])
-    return Figure(box, float(shows.sum() / len(points)), distance, (across, down))
+    shows = (labels[pixels] == number) | (depth[pixels] > 0.97 * ahead[inside])
+    return Figure(box, np.count_nonzero(shows) / len(points), distance, offset)
