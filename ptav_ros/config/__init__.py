@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from ptav_ros.config.fields import setting, topic
 from ptav_ros.config.following import FollowerConfig, LocalizerConfig
+from ptav_ros.config.record import RecorderConfig
 from ptav_ros.config.tracking import FusionConfig, LoopConfig, SelectorConfig, SiameseConfig
 
 TRACKERS = ("agile", "staple", "kcf", "dsst", "fdsst", "struck", "ct", "nano")
@@ -36,6 +37,7 @@ class Config:
     )
     page_port: int = setting(8720, "The page's port. 0 takes any that is free.", between=(0, 65535))
     page_browser: bool = setting(False, "Open the page in this machine's browser.")
+    record: bool = setting(False, "Also start the recorder, which writes the seconds around a `save_record` call.")
     device: str = setting(
         "auto", "Where the verifier runs.", pattern=r"auto|cpu|cuda(:\d+)?", form="auto, cpu, cuda or cuda:N"
     )
@@ -62,3 +64,4 @@ class Config:
     selector: SelectorConfig = field(default_factory=SelectorConfig)
     localizer: LocalizerConfig = field(default_factory=LocalizerConfig)
     follower: FollowerConfig = field(default_factory=FollowerConfig)
+    recorder: RecorderConfig = field(default_factory=RecorderConfig)

@@ -10,7 +10,7 @@ import yaml
 
 from ptav_ros.errors import InputError
 
-NODES = ("tracker", "verifier", "source", "selector", "localizer", "follower", "bridge", "page")
+NODES = ("tracker", "verifier", "source", "selector", "localizer", "follower", "bridge", "page", "recorder")
 MAX_VALUES = 100_000  # Aliases can make a small file expand without end.
 _WILDCARDS = {"**": "(/[^/]+)*", "*": "/[^/]+"}
 

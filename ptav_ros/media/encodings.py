@@ -15,7 +15,7 @@ from ptav_ros.box import Box
 from ptav_ros.errors import InputError
 from ptav_ros.frame import GREY, LARGE, EncodedFrame, Frame, check_size, resample
 from ptav_ros.media.depth import is_compressed_depth, read_depth
-from ptav_ros.media.jpeg import Decodes, JpegFrame, imdecode, jpeg_size
+from ptav_ros.media.jpeg import START, Decodes, JpegFrame, imdecode, jpeg_size
 from ptav_ros.media.samples import read_rows, read_samples
 
 if TYPE_CHECKING:
@@ -118,6 +118,13 @@ def _semi_planar(message: Any, encoding: str) -> Frame:
         chroma = read_rows(data, height * step, height, 2 * width, 2 * step)
         return BlockwiseFrame(width, height, [luma, chroma], _from_nv24)
     return BlockwiseFrame(width, height, [luma, read_rows(data, height * step, height // 2, width, step)], convert)
+
+
+def is_plain_jpeg(message: Any) -> bool:
+    """Whether a message is a JPEG that any viewer shows as we see it, unlike one of a Bayer mosaic."""
+    if hasattr(message, "encoding") or re.match(BAYER_NAME, message.format.lower()):
+        return False
+    return bytes(message.data[: len(START)]) == START
 
 
 class Decoder:

@@ -27,7 +27,13 @@ ARGUMENTS = {
 # Without these, glibc maps and unmaps every large image, which costs more than tracking it.
 ALLOCATOR = {"MALLOC_MMAP_THRESHOLD_": str(32 * 2**20), "MALLOC_TRIM_THRESHOLD_": str(256 * 2**20)}
 # The source sends 4K frames, and the tracker `debug_image`. Together they fit in Docker's 64 MB of /dev/shm.
-SEGMENTS = {"source": 32 * 2**20, "tracker": 4 * 2**20, "selector": dds.DEFAULT_SEGMENT, "page": dds.DEFAULT_SEGMENT}
+SEGMENTS = {
+    "source": 32 * 2**20,
+    "tracker": 4 * 2**20,
+    "selector": dds.DEFAULT_SEGMENT,
+    "page": dds.DEFAULT_SEGMENT,
+    "recorder": dds.DEFAULT_SEGMENT,
+}
 
 
 class Graph(NamedTuple):
@@ -53,6 +59,7 @@ def _nodes(config: Config) -> list[str]:
         "follower": on_robot and config.follow,
         "bridge": on_robot and config.bridge,
         "page": on_robot and config.page,
+        "recorder": on_robot and (config.record or config.recorder.on_loss),
         "source": on_robot and bool(config.source),
     }
     if not any(wanted.values()):

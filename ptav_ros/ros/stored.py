@@ -16,9 +16,13 @@ from ptav_ros.ros.graph import RUN_FOLDER
 _log = logging.getLogger(__name__)
 
 
+def home_folder() -> Path:
+    return Path(os.environ.get("ROS_HOME") or "~/.ros").expanduser() / "ptav_ros"
+
+
 class SavedTargets:
     def __init__(self) -> None:
-        self._folder = Path(os.environ.get("ROS_HOME") or "~/.ros").expanduser() / "ptav_ros/targets"
+        self._folder = home_folder() / "targets"
 
     def names(self) -> list[str]:
         return sorted(path.stem for path in self._folder.glob("*.npz"))

@@ -12,6 +12,7 @@ from ptav_ros.loop.history import Entry
 from ptav_ros.loop.requests import introduce
 from ptav_ros.loop.tracking import TrackingSide
 from ptav_ros.ros import topics
+from ptav_ros.ros.announcing import Announcer
 from ptav_ros.ros.base import BaseNode
 from ptav_ros.ros.clicks import Clicks
 from ptav_ros.ros.conversions import as_bytes, box_of, nanoseconds
@@ -35,6 +36,7 @@ class Targeting:
         self._copy = copy
         self._ask = ask
         self._saved = SavedTargets()
+        self._announcer = Announcer(node)
         self._clicks: Clicks | None = None
         self._can_search = node.config.verifier != "none"
         self._first_box = parse_box(node.config.box) if node.config.box and not copy.exists else None
@@ -54,6 +56,7 @@ class Targeting:
         offer(node, Portrait, topics.PORTRAIT, self._on_portrait)
         node.create_service(ListTargets, "list_targets", lambda *_: ListTargets.Response(names=self._saved.names()))
         node.every(REFRESH_PERIOD, lambda: self._copy.refresh(self._side.introduction))
+        node.every(REFRESH_PERIOD, lambda: self._announcer.announce(self._side.introduction))
 
     def close(self) -> None:
         if self._clicks:
@@ -123,3 +126,4 @@ class Targeting:
             self._clicks.cancel()
         self._copy.replace(self._side.introduction)
         self._ask()
+        self._announcer.announce(self._side.introduction)
