@@ -47,6 +47,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_delay(peers)
     add("live", "play annotated sequences through the real nodes at camera pace")
     add("link", "the same, with the verifier across a slow, lossy link between two network namespaces")
+    add("page", "the age of the picture on the operator's page, and the page's cost, in a real browser")
     clicks = add("clicks", "click on each sequence's first frame, and count how often that gives the whole object")
     clicks.add_argument("datasets", type=Path, nargs="+", metavar="DATASET")
     clicks.add_argument("--count", type=options.bounded(int, 1, 100), default=2, help="Clicks with each aim, on each.")
@@ -79,7 +80,7 @@ def _show(table: Table, heading: str, caption: str | None = None) -> None:
 
 
 def _module(name: str) -> ModuleType:
-    if name in ("node_benchmarks", "link_benchmark"):
+    if name in ("node_benchmarks", "link_benchmark", "page_benchmark"):
         from ptav_ros.ros.supervisor import require_ros
 
         require_ros()
@@ -140,6 +141,11 @@ def _link(arguments: argparse.Namespace) -> None:
 
     link = _module("link_benchmark").link
     _show(link(options.config_of(arguments), find_sequences(arguments.dataset, arguments.only)), "run", link.__doc__)
+
+
+def _page(arguments: argparse.Namespace) -> None:
+    page = _module("page_benchmark").page
+    _show(page(options.config_of(arguments)), "viewer", page.__doc__)
 
 
 def _clicks(arguments: argparse.Namespace) -> None:

@@ -17,8 +17,8 @@ class Grade(NamedTuple):
     quality: int
 
 
-GRADES = (Grade(320 * 180, 40), Grade(480 * 270, 50), Grade(640 * 480, 60), Grade(1280 * 720, 70))
-# Seconds from sending a picture to hearing that it is on the screen. A grade is about three times the last one's
+GRADES = (Grade(320 * 180, 40), Grade(480 * 270, 50), Grade(640 * 480, 60), Grade(960 * 540, 70))
+# Seconds from sending a picture to hearing that it is on the screen. A grade is up to three times the last one's
 # size, so with these further apart than that, a steady link settles on one.
 QUICK = 0.05
 SLOW = 0.2
@@ -43,7 +43,9 @@ class Picture:
         """The length of the facts, the facts as JSON, and a JPEG. It is made once, and only if someone asks."""
         if grade not in self._packets:
             pixels, quality = GRADES[grade]
-            image = self._frame.sample(self._frame.bounds, View.of(self._frame.bounds, pixels).size)
+            frame = self._frame
+            is_small = frame.bounds.area <= pixels
+            image = frame.pixels if is_small else frame.sample(frame.bounds, View.of(frame.bounds, pixels).size)
             jpeg = cv2.imencode(".jpg", image, [cv2.IMWRITE_JPEG_QUALITY, quality])[1]
             facts = json.dumps(self._facts).encode()
             self._packets[grade] = struct.pack(">I", len(facts)) + facts + jpeg.tobytes()

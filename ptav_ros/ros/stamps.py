@@ -31,7 +31,8 @@ class Stamps:
         number, nearest = min(reversed(self._pairs), key=lambda pair: abs(pair[1] - stamp))
         if abs(nearest - stamp) > NEAR:
             raise InputError(
-                f"no frame has the stamp {stamp / 1e9:.3f}: the history runs from {self._pairs[0][1] / 1e9:.3f} "
-                f"to {self._pairs[-1][1] / 1e9:.3f}. Send the box sooner, or raise loop.history"
+                "that frame is not in the tracker's history: pick more quickly, or raise loop.history. Its stamp is "
+                f"{stamp / 1e9:.3f}, and the history runs from {self._pairs[0][1] / 1e9:.3f} "
+                f"to {self._pairs[-1][1] / 1e9:.3f}"
             )
         return number
