@@ -35,7 +35,7 @@ class Controls:
         self._portrait = at_tracker(Portrait, topics.PORTRAIT)
         self._words = {action: at_tracker(Trigger, f"{action}_target") for action in ("confirm", "refuse", "clear")}
         self._files = {action: at_tracker(TargetFile, f"{action}_target") for action in ("save", "load", "delete")}
-        self._record = Service(node, handover, Trigger, "save_record", "recorder")
+        self._record = Service(node, handover, Trigger, topics.SAVE_RECORD, "recorder")
 
     @property
     def can_record(self) -> bool:

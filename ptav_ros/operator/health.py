@@ -62,9 +62,9 @@ class Health:
             return f"answers in {float(tracker['verifier round trip (ms)']):.0f} ms, on the {processor}"
         if verifier := self._recent("verifier"):
             return "not working" if verifier.summary in AT_REST else verifier.summary
-        if tracker and "verifier device" not in tracker:
-            return "none, so nothing checks the box"
-        return "loading, or not running"
+        if not tracker:
+            return "not known"
+        return "loading, or not running" if "verifier device" in tracker else "none, so nothing checks the box"
 
     def _warnings(self) -> list[str]:
         warnings = []

@@ -16,8 +16,9 @@ const STATES = {
   stale: ["No live picture", "Do not go by what is shown."],
   waiting: ["No picture", "Waiting for the camera."],
   down: ["No connection", "Trying again."],
-  expired: ["This link has expired", "Open the one that the robot printed last."],
+  expired: ["Link expired", "Open the one that the robot printed last."],
 };
+const UNKNOWN = { camera: "not known", verifier: "not known", warnings: [] };
 
 const element = (id) => document.getElementById(id);
 const sentence = (text) => text.charAt(0).toUpperCase() + text.slice(1) + (/[.?…]$/.test(text) ? "" : ".");
@@ -40,7 +41,6 @@ const connection = new Connection(
   },
   (newest) => {
     status = newest;
-    renderHealth();
     renderFollowing();
   },
 );
@@ -72,7 +72,7 @@ element("confirm").onclick = () => ask("confirm", seen(), "Confirming…", "Conf
 element("refuse").onclick = () => ask("refuse", seen(), "Refusing…", "Looking elsewhere.");
 element("alarm").onclick = () => element("warnings").scrollIntoView({ block: "nearest" });
 element("clear").onclick = () => ask("clear", {}, "Clearing…", "Target cleared.");
-element("record").onclick = () => ask("record", {}, "Saving…", (reply) => `Saving to ${reply.message}`);
+element("record").onclick = () => ask("record", {}, "Saving…", (reply) => `Saving ${reply.message.split("/").pop()}`);
 element("follow").onclick = () => ask("follow", seen(), "Starting…", "Following while this page stays open.");
 // A finger that slides makes no click, so Stop acts on the touch. A click with no pointer comes from a key.
 element("stop").onpointerdown = stop;
@@ -131,7 +131,7 @@ function renderPicture() {
   element("clear").disabled = !connection.up || target?.state === "IDLE";
   const verdicts = {
     IDLE: "Nothing is picked yet",
-    TRACKING: `${Math.min(99, Math.floor(100 * target?.confidence))}% sure`,
+    TRACKING: `Confidence ${target?.confidence.toFixed(2)}`,
     UNCERTAIN: "Is this the target?",
     LOST: "Not in sight",
   };
@@ -149,19 +149,19 @@ function renderPortrait(id) {
 }
 
 function renderHealth() {
-  setText("camera", status.camera);
-  setText("verifier", status.verifier);
-  setText("age", stage.newest ? `${(1000 * age()).toFixed(0)} ms old` : "none yet");
-  element("record").hidden = !status.can_record;
-  const lacks = status.following?.lacks ?? "";
-  setText("lacks", lacks);
-  for (const id of ["lacks", "lacks-term"]) element(id).hidden = !lacks;
-  const count = status.warnings.length;
-  element("alarm").hidden = !count;
-  setText("alarm", count === 1 ? "1 warning" : `${count} warnings`);
-  const list = element("warnings");
-  if (list.textContent === status.warnings.join("")) return;
-  list.replaceChildren(...status.warnings.map((text) => Object.assign(document.createElement("li"), { textContent: text })));
+  const { camera, verifier, warnings, following, can_record } = connection.up && status ? status : UNKNOWN;
+  setText("camera", camera);
+  setText("verifier", verifier);
+  setText("age", stage.newest ? `${10 * Math.round(100 * age())} ms old` : "none yet");
+  setText("lacks", following?.lacks ?? "");
+  for (const id of ["lacks", "lacks-term"]) element(id).hidden = !following?.lacks;
+  element("record").hidden = !status?.can_record;
+  element("record").disabled = !can_record;
+  element("alarm").hidden = !warnings.length;
+  setText("alarm", warnings.length === 1 ? "1 warning" : `${warnings.length} warnings`);
+  if (element("warnings").textContent === warnings.join("")) return;
+  const items = warnings.map((text) => Object.assign(document.createElement("li"), { textContent: text }));
+  element("warnings").replaceChildren(...items);
 }
 
 function renderFollowing() {
@@ -169,7 +169,9 @@ function renderFollowing() {
   element("drive").hidden = !following;
   if (!following) return;
   const isUp = connection.up;
-  if (isUp && wasCutOff && !following.yours) answer("Following stopped: this page was hidden, or lost its connection.", "refusal");
+  if (isUp && wasCutOff && !following.yours) {
+    answer("Following stopped: this page was hidden, or lost its connection.", "refusal");
+  }
   wasCutOff = !isUp && following.yours;
   const cutOff = following.yours
     ? "No connection, so the robot stops by itself."
@@ -181,5 +183,6 @@ function renderFollowing() {
 
 setInterval(() => {
   renderPicture();
+  renderHealth();
   renderFollowing();
 }, 100);
