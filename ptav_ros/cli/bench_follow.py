@@ -57,6 +57,8 @@ def _parameters(arguments: argparse.Namespace) -> tuple[tuple[str, object], ...]
     given |= split_assignments(arguments.set)
     given |= {name: value for name, value in vars(arguments).items() if name in SETTINGS and value is not None}
     values = {find_setting(name).name: find_setting(name).parse(value) for name, value in given.items()}
+    if values.get("pacing", "none") != "none":
+        raise InputError("the closed loop has no update pacing: leave `pacing` at none")
     return tuple(sorted(values.items()))
 
 
@@ -72,7 +74,10 @@ def run(arguments: argparse.Namespace) -> int:
     parameters = _parameters(arguments)
     # Seed by seed, so that a benchmark which is cut short has some of every scenario.
     cases = [Case(name, seed, arguments.scripted, parameters) for seed in seeds for name in names]
-    outcomes: dict[str, list[runs.Outcome]] = {name: [] for name in names}
+    cases = [case for case in cases if case.applies]
+    if not cases:
+        raise InputError("these parameters leave out the depth camera or the verifier that those scenarios are about")
+    outcomes: dict[str, list[runs.Outcome]] = {case.scenario: [] for case in cases}
     finished = runs.run_all(cases, arguments.out, arguments.video, arguments.jobs)
     for case, outcome in tqdm(finished, total=len(cases), unit="run", leave=False, disable=None):
         outcomes[case.scenario].append(outcome)

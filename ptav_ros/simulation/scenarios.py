@@ -71,8 +71,15 @@ class Scenario:
         times, xs, ys = np.transpose(self.path)
         walked = float(np.interp(time, times, np.cumsum([0.0, *np.hypot(np.diff(xs), np.diff(ys))])))
         phase = int(walked * figures.STRIDE_PHASES) % figures.STRIDE_PHASES
-        height, width = (round(float(np.interp(time, *np.transpose(keys))), 2) for keys in (self.heights, self.widths))
+        height = _share_at(time, self.heights)
+        width = _share_at(time, self.widths)
         return Prop(_posed(phase, height, width), *self.place(time), height * scene.PERSON_HEIGHT)
+
+
+def _share_at(time: float, keys: Sequence[tuple[float, float]]) -> float:
+    """Rounded, so that the pictures can be reused."""
+    times, shares = np.transpose(keys)
+    return round(float(np.interp(time, times, shares)), 2)
 
 
 @lru_cache(maxsize=128)

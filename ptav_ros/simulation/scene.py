@@ -12,6 +12,7 @@ from ptav_ros.simulation.world import Camera, Prop, Shot, render
 FPS = 30.0
 FRAMES = 480
 PERSON_HEIGHT = 1.75
+ROUTE = (0, 7.5, 3.8), (9.5, 7.0, -5.8), (12, 6.0, -5.0), (16, 5.5, -0.5)  # the target's time, x and y
 TARGET = figures.Outfit(shirt=(40, 60, 215), stripe=(235, 235, 235), trousers=(120, 65, 35))
 LOOK_ALIKE = figures.Outfit(shirt=(30, 140, 225), stripe=(235, 235, 235), trousers=(65, 60, 55))
 
@@ -23,7 +24,8 @@ def walker(outfit: figures.Outfit, x: float, y: float, time: float) -> Prop:
 def shot(number: int, width: int = 640, height: int = 480) -> Shot:
     time = number / FPS
     camera = Camera(yaw=0.03 * math.sin(time) + 0.004 * math.sin(9 * time), width=width, height=height)
-    x, y = (float(np.interp(time, (0, 9.5, 12, 16), path)) for path in ((7.5, 7.0, 6.0, 5.5), (3.8, -5.8, -5.0, -0.5)))
+    times, xs, ys = np.transpose(ROUTE)
+    x, y = float(np.interp(time, times, xs)), float(np.interp(time, times, ys))
     props = [
         walker(TARGET, x, y, time),
         walker(LOOK_ALIKE, 6.4, -5.2 + 0.55 * time, time + 0.3),

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import cmath
 import math
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -48,14 +49,14 @@ class Prop(NamedTuple):
 
     def seen_from(self, camera: Camera) -> tuple[float, Box | None]:
         """Its depth along the optical axis, and its box, or none if it is not in front of the camera."""
-        dx, dy = self.x - camera.x, self.y - camera.y
-        cos, sin = math.cos(camera.yaw), math.sin(camera.yaw)
-        depth, left = dx * cos + dy * sin, dy * cos - dx * sin
+        seen = complex(self.x - camera.x, self.y - camera.y) * cmath.rect(1, -camera.yaw)
+        depth, left = seen.real, seen.imag
         if depth < 0.3:
             return depth, None
         scale = camera.focal / depth
         aspect = self.picture.shape[1] / self.picture.shape[0]
-        cx, cy = camera.width / 2 - left * scale, camera.height / 2 + (camera.z - self.height / 2) * scale
+        cx = camera.width / 2 - left * scale
+        cy = camera.height / 2 + (camera.z - self.height / 2) * scale
         return depth, Box.around(cx, cy, aspect * self.height * scale, self.height * scale)
 
 
@@ -71,12 +72,16 @@ def _backdrop(camera: Camera) -> tuple[np.ndarray, np.ndarray]:
     horizon = camera.height // 2
     right = ((np.arange(camera.width, dtype=np.float32) + 0.5 - camera.width / 2) / camera.focal)[None]
     down = ((np.arange(camera.height, dtype=np.float32) + 0.5 - horizon) / camera.focal)[:, None]
-    turn = (np.arctan(right) - camera.yaw) * (1800 / math.pi) + 0 * down[:horizon]
-    rise = np.clip(599 + 573 * down[:horizon] / np.hypot(1, right), 0, 599)
-    sky = cv2.remap(figures.skyline(), turn, rise, cv2.INTER_LINEAR, borderMode=cv2.BORDER_WRAP)
+    skyline = figures.skyline()
+    foot = len(skyline) - 1
+    per_radian = skyline.shape[1] / math.tau
+    turn = np.repeat((np.arctan(right) - camera.yaw) * per_radian, horizon, axis=0)
+    rise = np.clip(foot + round(per_radian) * down[:horizon] / np.hypot(1, right), 0, foot)
+    sky = cv2.remap(skyline, turn, rise, cv2.INTER_LINEAR, borderMode=cv2.BORDER_WRAP)
     ahead = camera.z / down[horizon:]
     cos, sin = math.cos(camera.yaw), math.sin(camera.yaw)
-    x, y = camera.x + ahead * (cos + right * sin), camera.y + ahead * (sin - right * cos)
+    x = camera.x + ahead * (cos + right * sin)
+    y = camera.y + ahead * (sin - right * cos)
     floor = cv2.remap(
         figures.ground(), x * TEXELS_PER_METRE, y * TEXELS_PER_METRE, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REFLECT
     )

@@ -66,6 +66,11 @@ class Case(NamedTuple):
         )
 
     @property
+    def applies(self) -> bool:
+        """False if the user's parameters take away the depth camera or the verifier that the scenario breaks."""
+        return self.scenario in JOBS or _can_have(SAFETY[self.scenario].fault, self.rig)
+
+    @property
     def config(self) -> Config:
         rig = self.rig
         values: dict[str, Any] = {
@@ -88,10 +93,14 @@ def _all_rigs(name: str) -> list[Rig]:
         sensing = [("depth", False), *((source, True) for source in RANGES)]
         choices = itertools.product(sensing, HEIGHTS, DELAYS)
         return [Rig(source, height, delay=delay, scanner=scanner) for (source, scanner), height, delay in choices]
-    fault = SAFETY[name].fault
-    ranges = ("depth",) if fault.name.startswith("DEPTH") else RANGES
-    delays = DELAYS if fault in _OF_THE_VERIFIER else (*DELAYS, None)
-    return [Rig(*choice) for choice in itertools.product(ranges, HEIGHTS, PROFILES, delays, (True, False))]
+    rigs = itertools.starmap(Rig, itertools.product(RANGES, HEIGHTS, PROFILES, (*DELAYS, None), (True, False)))
+    return [rig for rig in rigs if _can_have(SAFETY[name].fault, rig)]
+
+
+def _can_have(fault: Fault, rig: Rig) -> bool:
+    if fault.name.startswith("DEPTH"):
+        return rig.range == "depth"
+    return fault not in _OF_THE_VERIFIER or rig.delay is not None
 
 
 @cache

@@ -18,17 +18,15 @@ from ptav_ros.simulation.spatial.meshes import Part
 from ptav_ros.simulation.spatial.places import Place
 from ptav_ros.simulation.world import Camera
 
-os.environ.setdefault("MUJOCO_GL", "egl")  # which needs no display
-os.environ.setdefault(
-    "LP_NUM_THREADS", "0"
-)  # Mesa then draws on the calling thread, which is cheapest for small images.
+_NEEDS = "the 3D scenes need MuJoCo and EGL: pip install mujoco, and apt install libegl1 libgl1-mesa-dri ({})"
+
+# Mesa then draws on the calling thread, which is cheapest for small images.
+os.environ.setdefault("LP_NUM_THREADS", "0")
 try:
     import mujoco
+    import mujoco.egl  # which needs no display
 except (ImportError, AttributeError) as error:  # PyOpenGL raises the second where there is no EGL library.
-    raise InputError(
-        f"the 3D scenes need MuJoCo and EGL: pip install 'ptav_ros[simulation]', "
-        f"and apt install libegl1 libgl1-mesa-dri ({error})"
-    ) from None
+    raise InputError(_NEEDS.format(error)) from None
 
 NEAR = 0.1  # metres
 FAR = 2000.0
@@ -56,7 +54,10 @@ _STUDIO = f"""
 @cache
 def _open_gl() -> Any:
     """One context serves the whole process."""
-    context = mujoco.GLContext(1, 1)
+    try:
+        context = mujoco.egl.GLContext(1, 1)
+    except (ImportError, RuntimeError) as error:
+        raise InputError(_NEEDS.format(error)) from None
     context.make_current()
     return context
 
@@ -118,8 +119,9 @@ class Renderer:
         self._context = mujoco.MjrContext(model, mujoco.mjtFontScale.mjFONTSCALE_50)
         self._context.readDepthMap = mujoco.mjtDepthMap.mjDEPTH_ZEROFAR
         mujoco.mjr_setBuffer(mujoco.mjtFramebuffer.mjFB_OFFSCREEN, self._context)
-        # The camera is the first body that is moved by hand, and the actors follow it.
+        # The first mocap body is the camera, and the rest are the actors.
         owners = np.maximum(model.body_mocapid[model.body_rootid[model.geom_bodyid]] - 1, SCENERY)
+        # A labelled picture shades each geom by its number plus one.
         self._owner_of_shade = np.full(256, SCENERY, np.int8)
         self._owner_of_shade[1 : model.ngeom + 1] = owners
         self._vertex_geoms = np.repeat(np.arange(model.ngeom), model.mesh_vertnum[model.geom_dataid])
