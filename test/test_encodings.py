@@ -193,7 +193,20 @@ def test_large_jpegs_are_decoded_once_each_as_finely_as_they_are_read(large_jpeg
         newest = frames[-1].sample(region, (32, 32))
     assert flags[1:] == [cv2.IMREAD_REDUCED_COLOR_4] * 6
     assert (frames[0].sample(region, (32, 32)) == newest).all()
-    assert len(flags) == 8  # The oldest had left the cache.
+    assert len(flags) == 7  # The oldest has been trimmed to the surroundings of that window,
+    frames[0].sample(region.shifted(800, 400), (32, 32))
+    assert len(flags) == 8  # and holds nothing else.
+
+
+@given(st.floats(-80, 1620), st.floats(-80, 1020), st.floats(-12, 12), st.booleans())
+def test_a_trimmed_picture_gives_the_same_windows_as_a_whole_one(large_jpeg, x, y, shift, padded):
+    whole, first = large_jpeg[1], Box(x, y, 60, 40)
+    picture = jpeg.Picture(1, whole.pixels)
+    picture.locate(first)
+    picture.trim()
+    pixels, within = picture.locate(region := first.shifted(shift, -shift))
+    assert picture.nbytes < whole.nbytes / 100
+    assert difference(Frame(pixels).sample(within, (48, 32), padded), whole.sample(region, (48, 32), padded)) < 0.01
 
 
 @pytest.mark.parametrize(
