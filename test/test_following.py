@@ -9,15 +9,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ptav_ros.config.following import FollowerConfig
-from ptav_ros.following.controller import HARD_STOP, Goal, next_command
+from ptav_ros.following.controller import HARD_STOP, Goal, approach, next_command
 from ptav_ros.following.follower import PERIOD, Follower
 from ptav_ros.following.messages import Command, Location
 from ptav_ros.loop.messages import State
 
 AHEAD = Location(1, State.TRACKING, range=5.0)
-goals = st.builds(
-    Goal, st.floats(-1.5, 1.5), st.floats(-9, 9), st.none() | st.floats(-9, 1e3), st.floats(0, 1), st.floats(0, 2)
-)
+UNVERIFIED = Location(1, State.UNCERTAIN, unverified=True)
+goals = st.builds(Goal, st.floats(-1.5, 1.5), st.floats(-9, 9), st.floats(-9, 1e3), st.floats(0, 1), st.floats(0, 2))
 
 
 @given(st.sampled_from(["ground", "drone"]), st.lists(st.tuples(goals, st.floats(0, 5), st.integers(1, 30))))
@@ -25,14 +24,12 @@ def test_commands_keep_their_limits_and_leave_room_to_stop(profile, steps):
     config, last = FollowerConfig(profile=profile), Command()
     for goal, seconds, repeats in steps:
         for _ in range(repeats):
-            command = next_command(config, goal, last, seconds)
+            command = next_command(config, approach(config, goal, goal.gap, last.forward), last, seconds)
             assert -config.max_reverse <= command.forward <= config.max_speed
             assert abs(command.yaw) <= config.max_yaw_rate
             assert abs(command.climb) <= (config.max_climb if profile == "drone" else 0)
             assert abs(command.forward) <= abs(last.forward) + config.max_acceleration * min(seconds, 0.1) + 1e-9
-            if goal.gap is None:
-                assert command.forward == 0
-            elif command.forward > 0:
+            if command.forward > 0:
                 braking = command.forward**2 / (2 * config.max_acceleration)
                 assert goal.gap - braking >= HARD_STOP * config.distance - 1e-9
             last = command
@@ -68,8 +65,8 @@ class Bench:
         return " ".join(self.follower.status)
 
 
-@pytest.mark.parametrize("fault", [None, AHEAD._replace(state=State.UNCERTAIN), AHEAD._replace(repeated=True)])
-def test_silence_doubt_and_a_frozen_picture_stop_it_within_half_a_second_until_they_end(fault):
+@pytest.mark.parametrize("fault", [None, UNVERIFIED, AHEAD._replace(repeated=True)])
+def test_silence_a_silent_verifier_and_a_frozen_picture_stop_it_within_half_a_second_until_they_end(fault):
     bench = Bench()
     assert bench.speed(AHEAD) > 1
     assert set(bench.show(fault, 3)[9:]) == {Command()}

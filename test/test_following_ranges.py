@@ -17,7 +17,6 @@ from ptav_ros.following.messages import Sighting
 from ptav_ros.following.picture_age import PictureAge
 from ptav_ros.following.projection import Projection
 from ptav_ros.following.ranging import Extent
-from ptav_ros.following.velocity import VelocityFilter
 from ptav_ros.loop.messages import State
 from ptav_ros.settings import make_config
 
@@ -216,11 +215,3 @@ def test_a_repeated_picture_is_current_only_where_the_camera_is_known_to_stand_o
         assert [age.is_current(repeated, None) for repeated in (False, True)] == [True, simulated]
         frames = (False, here), (True, here), (True, there), (True, here), (False, there)
         assert [age.is_current(*frame) for frame in frames] == [True, True, False, False, True]
-
-
-def test_the_velocity_settles_and_starts_again_when_time_goes_back():
-    rng, estimator = np.random.default_rng(0), VelocityFilter()
-    for time in np.arange(0, 3, 1 / 30):
-        velocity = estimator.update(time, np.array([time, 0, 4]) + rng.normal(0, 0.02, 3), 4)
-    assert velocity == pytest.approx([1, 0, 0], abs=0.1)
-    assert not estimator.update(0.0, np.zeros(3), 4).any()

@@ -42,6 +42,8 @@ class FollowerConfig:
         "ground", "`ground` commands forward speed and yaw; `drone` also height.", choices=("ground", "drone")
     )
     distance: float = _live(3.0, "Metres to hold. With no range, about how far the target is at first.", 0.3, 100.0)
+    radius: float = _live(0.35, "Metres from `follower.frame` to the robot's furthest corner.", 0.05, 10.0)
+    height: float = setting(1.2, "The robot's, in metres. It passes under what is higher.", between=(0.05, 10.0))
     max_speed: float = _live(1.5, "Forward, in m/s.", 0.0, 20.0)
     max_reverse: float = _live(0.3, "Backward, where the camera does not look, in m/s.", 0.0, 5.0)
     max_climb: float = _live(0.5, "Up or down, in m/s.", 0.0, 5.0)
@@ -53,8 +55,13 @@ class FollowerConfig:
     max_yaw_acceleration: float = _live(3.0, "In rad/s².", 0.05, 30.0)
     timeout: float = _live(0.35, "The age in seconds at which an image is too old to move on.", 0.05, 0.45)
     resume_within: float = _live(
-        6.0, "Seconds without the target after which it must be enabled again. More risks a stranger.", 0.0, 3600.0
+        6.0,
+        "Seconds without the target until it gives up, and must be enabled again. More risks a stranger.",
+        0.0,
+        3600.0,
     )
+    odometry_topic: str = topic("odom", "The robot's `Odometry`. Failing that, TF gives it in `localizer.fixed_frame`.")
+    scan_topic: str = topic("scan", "A `LaserScan` of obstacles, used once it has been heard.")
     topic: str = topic("cmd_vel", "Where the commands go.")
     stamped: bool = setting(True, "Send `TwistStamped`, not `Twist`.")
-    frame: str = setting("base_link", "The frame of stamped commands.")
+    frame: str = setting("base_link", "The robot's own frame, about which it turns.")

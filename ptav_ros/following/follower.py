@@ -1,20 +1,23 @@
-"""The follower: whether the robot may move, and if it may not, why."""
+"""The follower: whether the robot may move, and if it may not, why. A pilot says how."""
 
 from __future__ import annotations
 
 import math
 
 from ptav_ros.config.following import FollowerConfig
-from ptav_ros.following.controller import next_command
-from ptav_ros.following.messages import Command, Location, Status
+from ptav_ros.following.geometry import Pose
+from ptav_ros.following.ground import GroundPilot, lacks
+from ptav_ros.following.messages import Activity, Command, Location, Status
+from ptav_ros.following.motion import Motion
+from ptav_ros.following.obstacles import ObstacleMap, Obstacles
+from ptav_ros.following.permit import Permit
+from ptav_ros.following.pilot import Pilot, Situation
 from ptav_ros.following.pursuit import Pursuit
-from ptav_ros.following.reckoning import DeadReckoning
 from ptav_ros.following.watchdogs import FreezeWatch, LagWatch
 from ptav_ros.loop.messages import State
 
 PERIOD = 0.05  # seconds between commands
 SILENCE = 1.0  # seconds without a location, after which its sender has stopped and is not just late
-LONGEST_DOUBT = 1.5  # seconds of UNCERTAIN that count as a loss when there is no verifier
 
 STOPPED_INPUT = "no fresh box: the camera, the tracker or the localizer has stopped"
 NO_STAMPS = "the images have no stamps, so their age is unknown: have the camera's driver stamp them"
@@ -25,32 +28,36 @@ LAG = (
 )
 JUST_BEGUN = "the images have only just begun"
 FROZEN = "the camera has frozen: it repeats its picture though the robot has moved"
+LAPSED = "disabled: whoever started it is no longer heard"
+STALE_SENSOR = "the {} has stopped, lags or shows nothing, so the way is not known to be clear"
 
 
 class Follower:
-    """Give each location to `see`, and call `step` every PERIOD. Times are in seconds, on one steady clock.
+    """Give it what is measured, and call `step` every PERIOD.
 
-    With `unverified` there is no verifier to tell a target that comes back from a stranger.
+    Times are in seconds on one steady clock, and `taken` is when something was measured. With `unverified` there is no
+    verifier to tell a target that comes back from a stranger.
     """
 
-    def __init__(self, config: FollowerConfig, unverified: bool = False) -> None:
-        self.enabled = False
+    def __init__(self, config: FollowerConfig, unverified: bool = False, pilot: Pilot | None = None) -> None:
+        self.activity = Activity.DISABLED
         self.status = Status("disabled")
+        self.command = Command()
+        #: Metres from the camera to the target, while that is measured.
+        self.distance: float | None = None
+        #: Why a sensor that the robot has cannot be used. It stops the robot.
+        self.sensor_fault = ""
+        self.permit = Permit(unverified)
+        self.motion = Motion()
+        self.obstacles = ObstacleMap()
+        self.pursuit = Pursuit(self.motion, config)
         self._config = config
-        self._unverified = unverified
-        self._reckoning = DeadReckoning()
-        self._pursuit = Pursuit(self._reckoning, config.distance)
+        self._pilot = pilot or GroundPilot()
         self._lag = LagWatch()
         self._freeze = FreezeWatch()
         self._location = Location(0, State.IDLE)
         self._taken: float | None = -math.inf  # when the location's image was; None if that is unknown
         self._heard = -math.inf  # when the location came
-        self._tracked = -math.inf  # when the target was last known to be TRACKING
-        self._doubted = math.inf  # since when it has not been
-        self._enabled_at = -math.inf  # when it was last told to be
-        self._started_at = -math.inf  # when that last made a difference
-        self._halt = ""  # why it waits to be enabled again
-        self._command = Command()
         self._stepped: float | None = None
 
     @property
@@ -60,74 +67,87 @@ class Follower:
     @config.setter
     def config(self, config: FollowerConfig) -> None:
         if config.distance != self._config.distance:
-            self._pursuit.distance_changed()
+            self.pursuit.distance_changed()
         self._config = config
 
-    def enable(self, now: float, enabled: bool) -> None:
-        """Enabling is the operator's word that the present target is the one to follow."""
-        if enabled and (self._halt or not self.enabled):
-            self._pursuit.start()
-            self._started_at = now
-        self.enabled = enabled
-        self._enabled_at = now
-        self._halt = ""
+    @property
+    def enabled(self) -> bool:
+        return self.permit.enabled
+
+    @property
+    def halted(self) -> bool:
+        """Whether it waits to be enabled again."""
+        return self.activity == Activity.HALTED
+
+    @property
+    def lacks(self) -> str:
+        """The sensors that it goes without, and what that costs."""
+        return lacks(self.motion.has_odometry(self._stepped or 0.0), bool(self.obstacles.sensors))
+
+    def enable(self, now: float, enabled: bool, leased: bool = False) -> None:
+        """Enabling is the operator's word that the present target is the one to follow. See `Permit` for a lease."""
+        if not enabled:
+            self.permit.withdraw()
+        elif self.permit.grant(now, leased):
+            self.pursuit.start()
+            self.obstacles.forget()
+            self._pilot.start()
 
     def see(self, now: float, taken: float | None, location: Location) -> None:
-        """`taken` is when the location's image was, or None if it has no stamp."""
+        """`taken` is None if the location's image has no stamp."""
         if not math.isfinite(location.azimuth + location.elevation + (location.range or 0.0)):
             return
-        self._doubted = math.inf if location.state == State.TRACKING else min(self._doubted, now)
-        lost = location.state == State.LOST or now - self._doubted > LONGEST_DOUBT
         if location.target_id != self._location.target_id:
-            self._change_target(location.target_id)
-        elif lost and self._unverified and self._tracked > self._enabled_at:
-            self._halt = self._halt or "the target was lost, and with no verifier a stranger could be taken for it"
+            # A caller that sets a target and then enables may be heard before that target's first frame is.
+            self.permit.change_target(self._location.target_id, location.target_id, set_after=self._heard - PERIOD)
+            self.pursuit = Pursuit(self.motion, self._config)
+            self.pursuit.start()
+            self._pilot.start()
+        else:
+            self.permit.see(now, location.state)
         self._location = location
         self._taken = taken
         self._heard = now
-        self._freeze.see(location.repeated, self._reckoning.total)
+        self._freeze.see(location.repeated, self.motion.travel)
         if taken is not None and location.state == State.TRACKING:
-            self._pursuit.see(taken, location)
+            self.pursuit.see(self._config, taken, location)
 
-    def _change_target(self, target_id: int) -> None:
-        # A caller that sets a target and then enables may be heard before that target's first frame is.
-        enabled_for_it = target_id and self._started_at > self._heard - PERIOD
-        if self._location.target_id and not enabled_for_it:
-            self._halt = "a new target was set" if target_id else "the target was cleared"
-        self._pursuit = Pursuit(self._reckoning, self._config.distance)
-        self._pursuit.start()
+    def see_odometry(self, now: float, taken: float, body: Pose) -> None:
+        """`body` is the robot's pose in a fixed frame. One that is not a number, or on another clock, is ignored."""
+        if not (abs(now - taken) < SILENCE and math.isfinite(body.position.sum() + body.yaw)):
+            return
+        expected = self.motion.pose(taken)
+        if not self.motion.add_odometry(taken, body, self._config.max_speed):
+            self.pursuit.forget_places()
+            self.obstacles.move(self.motion.pose(taken) @ expected.inverse())
+
+    def see_obstacles(self, now: float, taken: float, obstacles: Obstacles) -> None:
+        self.obstacles.see(now, taken, obstacles, self.motion.pose(taken))
 
     def step(self, now: float) -> Command:
         """The command to send. It is zero while the follower is disabled."""
         seconds = 0.0 if self._stepped is None else now - self._stepped
         self._stepped = now
-        self._reckoning.add(now, self._command)
-        fault = self._input_fault(now)
-        self._watch_for_long_loss(now, fault)
-        location = self._location
-        last = self._command
-        self._command = Command()
-        if not self.enabled:
-            self.status = Status("disabled")
-        elif self._halt:
-            self.status = Status("stopped", f"{self._halt}: enable the follower again to go on")
-        elif fault == JUST_BEGUN:
-            self.status = Status(f"stopped: {fault}")
-        elif fault or self._taken is None:
-            self.status = Status("stopped", fault)
-        elif location.state != State.TRACKING:
-            self.status = Status(f"stopped: the target is {location.state.name}")
+        self.motion.add_command(now, self.command, seconds)
+        self.pursuit.trail.advance(self.motion.pose(now).position[:2])
+        fault = self._camera_fault(now)
+        in_sight = self._location.state == State.TRACKING and fault not in (STOPPED_INPUT, FROZEN)
+        self.permit.step(now, in_sight or not self._location.target_id, self._config.resume_within)
+        self.distance = self.pursuit.range if in_sight and not fault else None
+        if stop := self._reason_to_stand(now, fault):
+            self.command = Command()
+            self.activity, self.status = stop
         else:
-            goal = self._pursuit.goal(self._config, now, self._taken, location)
-            self._command = next_command(self._config, goal, last, seconds)
-            self.status = self._status_on_the_move(now, location)
-        return self._command
+            self.command, self.activity, self.status = self._pilot.steer(self._situation(now, seconds))
+            if self._lag.lapses(now) > 1 and not self.status.warning:
+                self.status = self.status._replace(warning=LAG.format(self._lag.worst, self._config.timeout))
+        return self.command
 
-    def _input_fault(self, now: float) -> str:
+    def _camera_fault(self, now: float) -> str:
         timeout = self._config.timeout
         age = math.inf if self._taken is None else now - self._taken
         steady = self._lag.is_steady(now, age, timeout)
-        frozen = self._freeze.is_frozen(now, self._reckoning.total, timeout)
+        frozen = self._freeze.is_frozen(now, self.motion.travel, timeout)
         if now - self._heard > SILENCE:
             return STOPPED_INPUT
         if self._taken is None:
@@ -138,19 +158,39 @@ class Follower:
             return LAG.format(self._lag.worst, timeout) if self._lag.worst else JUST_BEGUN
         return FROZEN if frozen else ""
 
-    def _watch_for_long_loss(self, now: float, fault: str) -> None:
-        if not self._location.target_id or (
-            self._location.state == State.TRACKING and fault not in (STOPPED_INPUT, FROZEN)
-        ):
-            self._tracked = now
-        limit = self._config.resume_within
-        if now - max(self._tracked, self._enabled_at) > limit:
-            self._halt = (
-                self._halt or f"the target was not seen for over {limit:g} s, and someone else may be taken for it"
-            )
+    def _reason_to_stand(self, now: float, camera_fault: str) -> tuple[Activity, Status] | None:
+        if not self.enabled:
+            return Activity.DISABLED, Status(LAPSED if self.permit.lapsed else "disabled")
+        if halt := self.permit.halt:
+            return Activity.HALTED, Status("stopped", f"{halt.words(self._config)}: enable the follower again to go on")
+        if camera_fault == JUST_BEGUN:
+            return Activity.NO_INPUT, Status(f"stopped: {camera_fault}")
+        if fault := camera_fault or self.sensor_fault:
+            return Activity.NO_INPUT, Status("stopped", fault)
+        if sensor := self.obstacles.stale_sensor(now):
+            reasons = STALE_SENSOR.format(sensor), self._location.doubt
+            return Activity.NO_INPUT, Status("stopped", "; ".join(filter(None, reasons)))
+        if not self._location.target_id:
+            return Activity.NO_TARGET, Status("stopped: no target has been set")
+        return None
 
-    def _status_on_the_move(self, now: float, location: Location) -> Status:
-        if location.range is None:
-            return Status("turning only", f"there is no range: {location.doubt}")
-        lag = LAG.format(self._lag.worst, self._config.timeout) if self._lag.lapses(now) > 1 else ""
-        return Status(f"holding back: {location.doubt}" if location.doubt else "following", lag)
+    def _situation(self, now: float, seconds: float) -> Situation:
+        assert self._taken is not None
+        pursuit = self.pursuit
+        tracking = self._location.state == State.TRACKING
+        return Situation(
+            config=self._config,
+            now=now,
+            seconds=seconds,
+            last=self.command,
+            body=self.motion.pose(now),
+            has_odometry=self.motion.has_odometry(now),
+            travel=self.motion.travel,
+            location=self._location,
+            taken=self._taken,
+            goal=pursuit.goal(self._config, now, self._taken, self._location) if tracking else None,
+            target=pursuit.target,
+            ranged=pursuit.ranged,
+            trail=pursuit.trail,
+            obstacles=self.obstacles,
+        )

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections import deque
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,19 +13,26 @@ from ptav_ros.config import Config
 from ptav_ros.errors import InputError
 from ptav_ros.following import ranging
 from ptav_ros.following.box_range import BoxRange
+from ptav_ros.following.depth_obstacles import DepthObstacles
 from ptav_ros.following.depth_range import DepthImage, DepthRange, check_registered
-from ptav_ros.following.geometry import Pose
+from ptav_ros.following.estimator import Belief
+from ptav_ros.following.gate import Gate
+from ptav_ros.following.geometry import Pose, camera_mount
 from ptav_ros.following.messages import Location, Sighting
+from ptav_ros.following.obstacles import Obstacles
 from ptav_ros.following.projection import Projection
 from ptav_ros.following.ranging import Depth, Extent
 from ptav_ros.following.shape import Shape
-from ptav_ros.loop.messages import State
+from ptav_ros.loop.messages import LIKELY, State
 
 OUTLINING_VERIFIERS = ("fusion", "sam2")
 DEPTH_LASTS = 0.25  # seconds for which a depth reading bridges missing ones
 UNSEEN_GROWTH = 0.25  # the power of a fast tracker's scale by which a target may have grown unmeasured
+FRAMES_KEPT = 30  # for depth that comes late
+DOUBTFUL_ERROR = 0.1  # of a range on which the cues disagree
 POSE_LASTS = 1.0  # seconds, the oldest that the size behind a pose may be
 
+JUMPED = "the range has jumped by more than the target can have moved"
 NO_DEPTH_IMAGE = "no depth image has come with the same stamp as the image"
 NO_CAMERA_POSE = "there is no transform from the camera to localizer.fixed_frame"
 
@@ -38,10 +46,19 @@ class Fix(NamedTuple):
     superseded: bool = False  # a later frame has been located, so this location must not reach the follower
 
 
+class _Frame(NamedTuple):
+    """What `locate` was given."""
+
+    sighting: Sighting
+    camera: Pose | None
+    mount: Pose | None
+
+
 class Localizer:
     """Give it `calibrate` for each CameraInfo or image size, `locate` for each frame, and `add_depth` for each pair."""
 
     def __init__(self, config: Config) -> None:
+        self._config = config
         self._settings = config.localizer
         self._outlined = config.verifier in OUTLINING_VERIFIERS
         rectified = self._settings.rectified
@@ -51,8 +68,10 @@ class Localizer:
         self._projection = Projection.assumed(Box(0, 0, 1, 1))
         self._refusal = ""
         self._target_id = 0
-        self._newest: Sighting | None = None
+        self._frames: deque[_Frame] = deque(maxlen=FRAMES_KEPT)
         self._boxes: dict[bool, BoxRange] = {}  # by whether the projection is calibrated
+        self._gate = Gate(config.follower)
+        self._obstacles = DepthObstacles(config.follower)
         self._depths = DepthRange(self._settings.target_height)
         self._depth = Depth(None)  # the last that had a value
         self._depth_time = -math.inf
@@ -74,57 +93,102 @@ class Localizer:
             self._refusal = str(error)
         self.calibration_fault = self._refusal
 
-    def locate(self, sighting: Sighting, camera: Pose | None = None) -> Fix:
-        self._newest = sighting
+    def locate(self, sighting: Sighting, camera: Pose | None = None, mount: Pose | None = None) -> Fix:
+        """`camera` is the optical frame's pose in the fixed frame, and `mount` its pose on the robot."""
+        frame = _Frame(sighting, camera, mount)
+        self._frames.append(frame)
         if sighting.target_id != self._target_id:
             self._start(sighting.target_id)
         if sighting.state != State.TRACKING or not (sighting.box and sighting.box.area):
-            return Fix(Location(sighting.target_id, sighting.state, sighting.repeated))
+            return Fix(self._location(frame))
         extent, calibrated = self._extent(sighting.box)
         source = self._settings.range if calibrated else "none"
         if self.calibrated and not calibrated:
             # A lens that is far from the assumed one: turn towards the middle of the image, where it may hold.
-            return self._fix(sighting, extent, Depth(None, f"the calibration is wrong: {self.calibration_fault}"))
+            return self._fix(frame, extent, Depth(None, f"the calibration is wrong: {self.calibration_fault}"))
         if source == "depth":
-            return self._fix(sighting, extent, self._recent_depth(sighting.time))
-        if source != "ground":
-            reading = ranging.from_height(extent, self._settings.target_height)
-        elif camera:
-            reading = ranging.from_ground(extent, camera, self._settings.target_height)
-        else:
-            return self._fix(sighting, extent, Depth(None, NO_CAMERA_POSE))
-        if calibrated not in self._boxes:
-            shape = Shape(sighting, extent, not reading.exact, self._settings.target_height)
-            self._boxes[calibrated] = BoxRange(shape, source == "ground", self._outlined)
-        boxes = self._boxes[calibrated]
-        fix = self._fix(sighting, extent, boxes.measure(sighting, extent, reading))
-        fix = fix._replace(location=self._with_margin(fix.location, sighting))
-        if source != "none":
-            return fix._replace(location=fix.location._replace(rough=not boxes.outlines.settled))
-        first_depth = boxes.shape.first_depth
-        first_range = first_depth and first_depth * float(np.linalg.norm(extent.centre))
-        return Fix(fix.location._replace(first_range=first_range, rough=True), fix.bearing)
+            return self._fix(frame, extent, self._recent_depth(sighting.time))
+        if source == "ground" and not camera:
+            return self._fix(frame, extent, Depth(None, NO_CAMERA_POSE))
+        return self._by_box(frame, extent, source, calibrated)
 
-    def add_depth(self, sighting: Sighting, frame: str, depth: DepthImage) -> Fix | None:
-        """For a sighting that `locate` has had, and the depth of the same moment. `frame` is the image's."""
-        if sighting.target_id != self._target_id or sighting.state != State.TRACKING or not sighting.box:
+    def add_depth(self, sighting: Sighting, frame_id: str, depth: DepthImage) -> Fix | None:
+        """For a sighting that `locate` has had, and the depth of the same moment. `frame_id` is the image's."""
+        frame = next((frame for frame in reversed(self._frames) if frame.sighting == sighting), None)
+        if not (frame and sighting.target_id == self._target_id and sighting.state == State.TRACKING and sighting.box):
             return None
         extent, calibrated = self._extent(sighting.box)
         if not calibrated:
             return None
-        try:
-            check_registered(depth, frame, self._projection)
-        except InputError as error:
-            found = Depth(None, f"the depth is not registered to the image: {error}")
-        else:
-            found = self._depths.measure(depth.values, sighting.box, extent, self._projection.image)
+        found = self._by_depth(frame, sighting.box, extent, frame_id, depth)
         if found.metres:
             self._depth = found
             self._depth_time = sighting.time
-            return self._fix(sighting, extent, found)._replace(superseded=sighting != self._newest)
+            return self._fix(frame, extent, found)._replace(superseded=frame is not self._frames[-1])
         self._depth_doubt = found
         self._doubt_time = sighting.time
         return None
+
+    def obstacles(self, frame_id: str, depth: DepthImage, mount: Pose | None = None) -> Obstacles | None:
+        """For each depth image, whatever the target's state. None if it cannot be used."""
+        if not self.calibrated:
+            return None
+        try:
+            check_registered(depth, frame_id, self._projection)
+            return self._obstacles.find(depth.values, self._projection, mount or camera_mount())
+        except InputError:  # `add_depth` and `calibration_fault` give the reason.
+            return None
+
+    def belief(self, time: float) -> Belief | None:
+        """The target in the fixed frame, predicted through a loss for as long as the follower would look for it."""
+        return self._gate.belief(time, self._config.follower.resume_within)
+
+    def _by_box(self, frame: _Frame, extent: Extent, source: str, calibrated: bool) -> Fix:
+        sighting = frame.sighting
+        height = self._settings.target_height
+        if source == "ground" and frame.camera:
+            reading = ranging.from_ground(extent, frame.camera, height)
+        else:
+            reading = ranging.from_height(extent, height)
+        if calibrated not in self._boxes:
+            shape = Shape(sighting, extent, not reading.exact, height)
+            self._boxes[calibrated] = BoxRange(shape, source == "ground", self._outlined)
+        boxes = self._boxes[calibrated]
+        depth = boxes.measure(sighting, extent, reading)
+        if source != "none":
+            depth = self._gated(frame, extent, depth)
+        fix = self._fix(frame, extent, depth)
+        location = self._with_margin(fix.location, sighting)
+        if source != "none":
+            return fix._replace(location=location._replace(rough=not boxes.outlines.settled))
+        first_depth = boxes.shape.first_depth
+        first_range = first_depth and first_depth * float(np.linalg.norm(extent.centre))
+        return Fix(location._replace(first_range=first_range, rough=True), fix.bearing)
+
+    def _by_depth(self, frame: _Frame, box: Box, extent: Extent, frame_id: str, depth: DepthImage) -> Depth:
+        time = frame.sighting.time
+        try:
+            check_registered(depth, frame_id, self._projection)
+        except InputError as error:
+            return Depth(None, f"the depth is not registered to the image: {error}")
+        found = self._depths.measure(time, depth.values, box, extent, self._projection.image)
+        if not found.metres:
+            return found
+        if not self._gate.admits(time, found.metres * extent.centre, found.error, frame.camera):
+            return Depth(None, JUMPED, hidden=True)
+        self._depths.accept(time, found.metres, extent)
+        return found
+
+    def _gated(self, frame: _Frame, extent: Extent, depth: Depth) -> Depth:
+        """A box that jumps may have been corrected, so the nearer of its range and the expected one is kept."""
+        time = frame.sighting.time
+        if not depth.metres or depth.doubt:
+            return depth._replace(error=DOUBTFUL_ERROR)
+        error = depth.error * (1 + depth.age / POSE_LASTS)
+        if self._gate.admits(time, depth.metres * extent.centre, error, frame.camera):
+            return depth
+        expected = self._gate.expected_range(time, frame.camera) / float(np.linalg.norm(extent.centre))
+        return depth._replace(metres=min(depth.metres, expected), doubt=JUMPED, hidden=True)
 
     def _with_margin(self, location: Location, sighting: Sighting) -> Location:
         """A fast tracker's scale reads less than a real target grows, and here nothing else corrects the box."""
@@ -135,6 +199,7 @@ class Localizer:
     def _start(self, target_id: int) -> None:
         self._target_id = target_id
         self._boxes.clear()
+        self._gate = Gate(self._config.follower)
         self._depths = DepthRange(self._settings.target_height)
         self._depth_time = -math.inf
 
@@ -153,18 +218,32 @@ class Localizer:
             return self._depth._replace(age=time - self._depth_time, borrowed=True)
         return self._depth_doubt if abs(time - self._doubt_time) < 1.0 else Depth(None, NO_DEPTH_IMAGE)
 
-    def _fix(self, sighting: Sighting, extent: Extent, depth: Depth) -> Fix:
-        x, y, _ = extent.centre
-        length = float(np.linalg.norm(extent.centre))
-        location = Location(
+    def _location(self, frame: _Frame) -> Location:
+        """All that does not depend on the box."""
+        sighting = frame.sighting
+        unheard = sighting.verified is None or sighting.time - sighting.verified > self._config.loop.verified_for
+        # The tracker's confidence stays this high only while nothing has been said against its box.
+        likely = sighting.state == State.UNCERTAIN and sighting.confidence >= LIKELY
+        return Location(
             sighting.target_id,
             sighting.state,
             sighting.repeated,
+            unverified=likely and unheard and self._config.verifier != "none",
+            half_view=self._projection.half_view,
+            mount=frame.mount,
+        )
+
+    def _fix(self, frame: _Frame, extent: Extent, depth: Depth) -> Fix:
+        x, y, _ = extent.centre
+        length = float(np.linalg.norm(extent.centre))
+        location = self._location(frame)._replace(
             azimuth=math.atan(-x),
             elevation=math.atan2(-y, math.hypot(x, 1.0)),
             range=depth.metres and depth.metres * length,
             range_age=depth.age,
             doubt=depth.doubt,
+            hidden=depth.hidden,
+            range_error=depth.error,
         )
         if not depth.metres or depth.doubt or depth.borrowed or depth.age > POSE_LASTS:
             return Fix(location, extent.centre / length)

@@ -2,9 +2,14 @@
 
 from __future__ import annotations
 
+import math
+from enum import IntEnum
 from typing import NamedTuple
 
+import numpy as np
+
 from ptav_ros.box import Box
+from ptav_ros.following.geometry import Pose
 from ptav_ros.loop.messages import State
 
 
@@ -18,10 +23,11 @@ class Sighting(NamedTuple):
     repeated: bool = False  # the picture is the same as the one before it
     scale: float | None = None  # the target's growth in the image since it was set; None if the tracker measures none
     verified: float | None = None  # the time of the last frame that the verifier passed
+    confidence: float = 0.0  # the chance that the box is on the target
 
 
 class Location(NamedTuple):
-    """Where the target is on one frame. All but the first three fields are filled only while it is TRACKING."""
+    """Where the target is on one frame. The fields from `azimuth` to `range_error` need it to be TRACKING."""
 
     target_id: int
     state: State
@@ -33,6 +39,17 @@ class Location(NamedTuple):
     first_range: float | None = None  # where the range rests on an assumed height, its value when the target was set
     rough: bool = False  # the range rests on the operator's box, which may be too large
     doubt: str = ""  # why there is no range, or why it is nearer than the configured source says
+    hidden: bool = False  # what was measured cannot be the target, which is probably behind it
+    range_error: float = 0.04  # one standard deviation, as a share of the range
+    unverified: bool = False  # it is UNCERTAIN only because the verifier has fallen silent
+    half_view: float = 0.56  # radians from the optical axis to the image's nearer side
+    mount: Pose | None = None  # the optical frame in the robot's, if that is known
+
+    @property
+    def ray(self) -> np.ndarray:
+        """A unit vector towards the target, in the optical frame."""
+        level = math.cos(self.elevation)
+        return np.array([-level * math.sin(self.azimuth), -math.sin(self.elevation), level * math.cos(self.azimuth)])
 
 
 class Command(NamedTuple):
@@ -42,8 +59,22 @@ class Command(NamedTuple):
     left: float = 0.0  # m/s
 
 
+class Activity(IntEnum):
+    DISABLED = 0
+    FOLLOWING = 1  # which includes standing at the set distance
+    SEARCHING = 2  # the target is out of sight: it brakes, turns after it, or drives on along its path
+    BLOCKED = 3  # something is in the way
+    NO_INPUT = 4  # the images, the range or a sensor are stale or missing
+    NO_TARGET = 5
+    HALTED = 6  # it waits to be enabled again
+
+
 class Status(NamedTuple):
     """What the follower is doing, and why."""
 
     summary: str
     warning: str = ""  # what the user should put right
+
+    @property
+    def words(self) -> str:
+        return ": ".join(filter(None, self))

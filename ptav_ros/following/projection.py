@@ -63,6 +63,13 @@ class Projection:
         made.view()  # A lens may fail in its corners, but not this near the middle.
         return made
 
+    @property
+    def half_view(self) -> float:
+        """About the radians from the optical axis to the image's nearer side, whatever the distortion."""
+        centre = self.matrix[0, 2]
+        offset = float(min(centre - self.sensor.x, self.sensor.right - centre) / self.matrix[0, 0])
+        return max(offset if self.fisheye else math.atan(offset), 0.0)
+
     def view(self) -> np.ndarray:
         """Two rays half way to the corners. They differ between fields of view, but little for lens distortion."""
         half = self.image.scaled(0.5)

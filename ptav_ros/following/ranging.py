@@ -71,6 +71,8 @@ class Depth(NamedTuple):
     doubt: str = ""
     age: float = 0.0  # seconds by which it is older than the image
     borrowed: bool = False  # from an earlier frame, until this one has its own
+    hidden: bool = False  # what was measured cannot be the target
+    error: float = EDGE_ERROR  # one standard deviation, as a share of the depth
 
 
 def from_height(extent: Extent, height: float) -> Reading:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections import deque
 
-from ptav_ros.following.reckoning import Travel
+from ptav_ros.following.motion import Travel
 
 STEADY_FOR = 0.5  # seconds of fresh images before moving again; it doubles with each lapse
 LAPSES_LAST = 15.0  # seconds for which a lapse counts
@@ -58,7 +58,7 @@ class FreezeWatch:
     def is_frozen(self, now: float, travel: Travel, timeout: float) -> bool:
         """Call this on every step."""
         moved = travel.since(self._travel)
-        visible = math.hypot(moved.forward, moved.climb) > VISIBLE_TRAVEL or abs(moved.yaw) > VISIBLE_TURN
+        visible = math.hypot(moved.forward, moved.left, moved.climb) > VISIBLE_TRAVEL or abs(moved.yaw) > VISIBLE_TURN
         if visible and self._outdated is None:
             self._outdated = now
         return self._outdated is not None and now - self._outdated >= timeout

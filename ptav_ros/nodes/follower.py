@@ -2,119 +2,144 @@
 
 from __future__ import annotations
 
-import math
-import os
 import time
-from pathlib import Path
+from dataclasses import replace
 from typing import Any
 
-from geometry_msgs.msg import Twist, TwistStamped
-from rclpy.duration import Duration
-from std_msgs.msg import Header
-from std_srvs.srv import SetBool
+from rclpy.qos import qos_profile_sensor_data
+from sensor_msgs.msg import LaserScan
+from std_msgs.msg import Empty, Header
+from std_srvs.srv import SetBool, Trigger
+from visualization_msgs.msg import MarkerArray
 
+from ptav_ros.errors import InputError
+from ptav_ros.following.errand import Ending, Outcome
 from ptav_ros.following.follower import PERIOD, Follower
-from ptav_ros.following.messages import Command
-from ptav_ros.msg import Location
+from ptav_ros.following.obstacles import of_scan
+from ptav_ros.msg import FollowStatus, Location, Obstacles
 from ptav_ros.ros import topics
-from ptav_ros.ros.conversions import nanoseconds
-from ptav_ros.ros.following import location_of
-from ptav_ros.ros.graph import RUN_FOLDER
+from ptav_ros.ros.commands import CommandPublisher
+from ptav_ros.ros.errands import Errands
+from ptav_ros.ros.following import location_of, obstacles_of, status_message, twist_of
 from ptav_ros.ros.lifecycle import ManagedNode
+from ptav_ros.ros.markers import markers_of
+from ptav_ros.ros.odometry import BodyPose, OdometryInput, steady_time
 from ptav_ros.ros.services import offer
+from ptav_ros.ros.transforms import Transforms
 
-ZEROS_FOR = 0.5  # seconds. After that, a disabled follower is silent and leaves `cmd_vel` to others.
-DISCOVERY = 5.0  # seconds after a restart in which the base may still be finding the new publisher
-
-
-def _is_first_start() -> bool:
-    """Whether this is known to be the first follower of its launch. On a full disk, it is not."""
-    try:
-        Path(os.environ[RUN_FOLDER], "follower.started").touch(exist_ok=False)
-    except (KeyError, OSError):
-        return False
-    return True
+STATUS_PERIOD = 0.2  # seconds
 
 
 class FollowerNode(ManagedNode):
     def __init__(self) -> None:
         super().__init__("follower", ("follower.",))
         self._follower = Follower(self.config.follower, unverified=self.config.verifier == "none")
-        self._kind = TwistStamped if self.config.follower.stamped else Twist
-        self._commands: Any = None
-        self._silent_from = -math.inf
-        # A follower that died may have left the base driving on its last command.
-        self._owes_a_stop = not _is_first_start()
-        self._configured_at = -math.inf
-        self._listeners = 0
+        self._commands: CommandPublisher | None = None
+        self._errands: Errands | None = None
+        self._transforms: Transforms | None = None
+        self._statuses: Any = None
+        self._markers: Any = None
 
     def configure(self) -> None:
-        self._commands = self.create_publisher(self._kind, self.config.follower.topic, 10)
-        self._configured_at = time.monotonic()
+        settings = self.config.follower
+        self._commands = CommandPublisher(self, settings.topic, settings.stamped, settings.frame)
+        self._statuses = self.create_publisher(FollowStatus, topics.FOLLOW_STATUS, topics.LATEST)
+        self._markers = self.create_publisher(MarkerArray, topics.MARKERS, 1)
+        self._errands = Errands(self, self._switch)
+        self._transforms = Transforms(self)
         self.every(PERIOD, self._step)
+        self.every(STATUS_PERIOD, self._tell)
 
     def activate(self) -> None:
         self.create_subscription(Location, topics.LOCATION, self._on_location, 10)
-        offer(self, SetBool, "follower/enable", lambda request, _: self._enable(request.data))
+        self.create_subscription(Obstacles, topics.OBSTACLES, self._on_obstacles, 2)
+        self.create_subscription(Empty, topics.HEARTBEAT, lambda _: self._follower.permit.renew(time.monotonic()), 1)
+        if topic := self.config.follower.scan_topic:
+            self.create_subscription(LaserScan, topic, self._on_scan, qos_profile_sensor_data)
+        OdometryInput(self, self._on_body, self._transforms)
+        offer(self, SetBool, topics.ENABLE, lambda request, _: self._switch(request.data))
+        offer(self, Trigger, topics.ENABLE_WHILE_HEARD, lambda *_: self._switch(True, leased=True))
 
     def deactivate(self) -> None:
+        assert self._commands
         if self._follower.enabled:
-            self._enable(False)
-            self._commands.wait_for_all_acked(Duration(seconds=0.3))
+            self._switch(False)
+            self._commands.flush()
+
+    def cleanup(self) -> None:
+        assert self._errands
+        self._errands.close()
+        self._errands = None
+        self._commands = None
+        self._transforms = None
 
     def parameters_changed(self) -> None:
-        self._follower.config = self.config.follower
+        settings = self.config.follower
+        asked = self._errands and self._errands.distance
+        self._follower.config = replace(settings, distance=asked or settings.distance)
 
     def _on_location(self, message: Location) -> None:
-        now = time.monotonic()
-        stamp = nanoseconds(message.header.stamp)
-        taken = now - (self.get_clock().now().nanoseconds - stamp) / 1e9 if stamp else None
-        self._follower.see(now, taken, location_of(message))
+        self._follower.see(time.monotonic(), steady_time(self, message.header), location_of(message))
 
-    def _enable(self, enabled: bool) -> None:
+    def _on_body(self, body: BodyPose) -> None:
         now = time.monotonic()
-        if self._follower.enabled and not enabled:
-            self._silent_from = now + ZEROS_FOR
-            self._send(Command())
-        self._follower.enable(now, enabled)
+        self._follower.see_odometry(now, steady_time(self, body.header) or now, body.pose)
+
+    def _on_obstacles(self, message: Obstacles) -> None:
+        if taken := steady_time(self, message.header):
+            self._follower.see_obstacles(time.monotonic(), taken, obstacles_of(message))
+
+    def _on_scan(self, scan: LaserScan) -> None:
+        assert self._transforms
+        try:
+            taken = steady_time(self, scan.header)
+            if taken is None:
+                raise InputError("it has no stamp")
+            obstacles = of_scan(scan, self._transforms.at(self.config.follower.frame, scan.header))
+        except InputError as error:
+            remedy = "Put that right, or set follower.scan_topic to a topic that nothing publishes"
+            self._follower.sensor_fault = f"the laser scan cannot be used: {error}. {remedy}"
+        else:
+            self._follower.sensor_fault = ""
+            self._follower.see_obstacles(time.monotonic(), taken, obstacles)
+
+    def _switch(self, enabled: bool, leased: bool = False) -> None:
+        assert self._commands and self._errands
+        if enabled and not self._follower.enabled and self._follower.lacks:
+            self.warn("lacks", f"Following with {self._follower.lacks}")
+        self._follower.enable(time.monotonic(), enabled, leased)
+        if not enabled:
+            self._commands.send(None)
+            self._errands.end(Ending(Outcome.DISABLED, "the follower was disabled"))
+        self.parameters_changed()
 
     def _step(self) -> None:
+        assert self._commands and self._errands
+        follower = self._follower
         now = time.monotonic()
-        if self._owes_a_stop:
-            self._stop_each_new_listener(now)
-        command = self._follower.step(now)
-        if self._follower.enabled or now < self._silent_from:
-            self._send(command)
+        activity = follower.activity
+        command = follower.step(now)
+        self._errands.step(now, follower)
+        self._commands.send(twist_of(command) if follower.enabled else None)
+        if follower.activity != activity:
+            self._tell()
 
-    def _stop_each_new_listener(self, now: float) -> None:
-        listeners = self._commands.get_subscription_count()
-        if listeners > self._listeners:
-            self._silent_from = now + 2 * ZEROS_FOR
-        self._listeners = listeners
-        self._owes_a_stop = not listeners or now - self._configured_at < DISCOVERY
-
-    def _send(self, command: Command) -> None:
-        twist = Twist()
-        twist.linear.x = float(command.forward)
-        twist.angular.z = float(command.yaw)
-        twist.linear.z = float(command.climb)
+    def _tell(self) -> None:
+        assert self._errands
         header = Header(stamp=self.get_clock().now().to_msg(), frame_id=self.config.follower.frame)
-        self._commands.publish(TwistStamped(header=header, twist=twist) if self._kind is TwistStamped else twist)
+        status = status_message(self._follower, header)
+        self._statuses.publish(status)
+        self._errands.give_feedback(status)
+        if self._markers.get_subscription_count():
+            self._markers.publish(markers_of(self._follower, time.monotonic(), header))
 
     def report(self) -> None:
-        summary, warning = self._follower.status
-        problems = {kind: text for kind, text in (("type", self._type_mismatch()), ("status", warning)) if text}
-        for kind, text in problems.items():
-            self.warn(kind, text if kind == "type" else f"{summary.capitalize()}: {text}")
-        self.diagnose(summary, list(problems.values()), {"enabled": self._follower.enabled})
-
-    def _type_mismatch(self) -> str:
-        topic = self._commands.topic_name
-        ours = f"geometry_msgs/msg/{self._kind.__name__}"
-        others = {info.topic_type for info in self.get_subscriptions_info_by_topic(topic)} - {ours}
-        if not others:
-            return ""
-        return (
-            f"A subscriber of {topic} takes {', '.join(sorted(others))}, but the follower sends {ours}, "
-            f"so it hears nothing: set follower.stamped:={str(not self.config.follower.stamped).lower()}"
-        )
+        assert self._commands
+        follower = self._follower
+        summary, warning = follower.status
+        if mismatch := self._commands.type_mismatch("follower.stamped"):
+            self.warn("type", mismatch)
+        if warning:
+            self.warn("status", f"{summary.capitalize()}: {warning}")
+        problems = [text for text in (mismatch, warning) if text]
+        self.diagnose(summary, problems, {"enabled": follower.enabled, "lacks": follower.lacks or "nothing"})

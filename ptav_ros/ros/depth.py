@@ -30,12 +30,20 @@ class _Stamped(NamedTuple):
 
 
 class DepthPairs:
+    """`on_image` gets each depth image's header, and a function that decodes it, whether or not it is paired."""
+
     def __init__(
-        self, node: BaseNode, image_info_topic: str, on_pair: Callable[[Header, Sighting, DepthImage], None]
+        self,
+        node: BaseNode,
+        image_info_topic: str,
+        on_pair: Callable[[Header, Sighting, DepthImage], None],
+        on_image: Callable[[Header, Callable[[], DepthImage | None]], None],
     ) -> None:
         self._filters = require("message_filters", "localizer.range:=depth")
         self._node = node
         self._on_pair = on_pair
+        self._on_any = on_image
+        self._decoded: tuple[Any, DepthImage | None] = None, None  # the last message, and what it holds
         self._info: CameraInfo | None = None
         self._stamps = [0, 0]
         self._inputs = self._synchronise()
@@ -50,6 +58,7 @@ class DepthPairs:
 
     def _on_image(self, image: Image | CompressedImage) -> None:
         self._add(_IMAGES, image)
+        self._on_any(image.header, lambda: self._decode(image))
 
     def _on_info(self, info: CameraInfo) -> None:
         self._info = info
@@ -70,9 +79,14 @@ class DepthPairs:
         self._inputs[index].signalMessage(message)
 
     def _paired(self, stamped: _Stamped, image: Image | CompressedImage) -> None:
-        try:
-            values = read_depth(image)
-        except InputError as error:
-            self._node.warn("depth", f"Dropped a depth image: {error}")
-        else:
-            self._on_pair(*stamped, DepthImage(values, image.header.frame_id, self._info))
+        if depth := self._decode(image):
+            self._on_pair(*stamped, depth)
+
+    def _decode(self, image: Image | CompressedImage) -> DepthImage | None:
+        if image is not self._decoded[0]:
+            try:
+                self._decoded = image, DepthImage(read_depth(image), image.header.frame_id, self._info)
+            except InputError as error:
+                self._node.warn("depth", f"Dropped a depth image: {error}")
+                self._decoded = image, None
+        return self._decoded[1]

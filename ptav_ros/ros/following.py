@@ -1,4 +1,4 @@
-"""Between the tracker's messages and the localizer's sightings, and between locations and their messages."""
+"""Between what the localizer and the follower work with, and its messages."""
 
 from __future__ import annotations
 
@@ -6,17 +6,23 @@ import time
 from collections import deque
 from collections.abc import Callable
 
+import numpy as np
+from geometry_msgs.msg import Twist
 from std_msgs.msg import Header
 
 from ptav_ros import msg
 from ptav_ros.box import Box
-from ptav_ros.following.messages import Location, Sighting
+from ptav_ros.following.follower import Follower
+from ptav_ros.following.geometry import Pose
+from ptav_ros.following.messages import Command, Location, Sighting
+from ptav_ros.following.obstacles import DEPTH, Obstacles, View
 from ptav_ros.loop.messages import State
 from ptav_ros.ros import topics
 from ptav_ros.ros.base import BaseNode
 from ptav_ros.ros.conversions import estimate_of, nanoseconds
 
 QUEUE = 10
+STILL = 0.05  # m/s or rad/s, under which the robot does not count as moving
 
 
 class Sightings:
@@ -57,6 +63,7 @@ class Sightings:
             repeated=facts.repeated,
             scale=facts.scale or None,
             verified=nanoseconds(box.verified_stamp) / 1e9 or None,
+            confidence=box.confidence,
         )
         self._on_sighting(box.header, sighting, Box(0, 0, facts.width, facts.height))
 
@@ -74,6 +81,11 @@ def location_message(location: Location, header: Header) -> msg.Location:
         first_range=float(location.first_range or 0.0),
         rough=location.rough,
         doubt=location.doubt,
+        hidden=location.hidden,
+        range_error=float(location.range_error),
+        unverified=location.unverified,
+        half_view=location.half_view,
+        mount=np.append(*location.mount).tolist() if location.mount else [],
     )
 
 
@@ -89,4 +101,54 @@ def location_of(message: msg.Location) -> Location:
         first_range=message.first_range or None,
         rough=message.rough,
         doubt=message.doubt,
+        hidden=message.hidden,
+        range_error=message.range_error,
+        unverified=message.unverified,
+        half_view=message.half_view,
+        mount=Pose(np.reshape(message.mount[:9], (3, 3)), np.array(message.mount[9:])) if message.mount else None,
+    )
+
+
+def obstacles_message(obstacles: Obstacles, header: Header) -> msg.Obstacles:
+    view = obstacles.view
+    return msg.Obstacles(
+        header=header,
+        points=obstacles.points.ravel().tolist(),
+        origin=view.origin.astype(np.float32),
+        heading=float(view.heading),
+        half_view=float(view.half_view),
+        lowest=float(view.lowest),
+        highest=float(view.highest),
+    )
+
+
+def obstacles_of(message: msg.Obstacles) -> Obstacles:
+    view = View(np.array(message.origin, float), message.heading, message.half_view, message.lowest, message.highest)
+    return Obstacles(DEPTH, np.array(message.points, float).reshape(-1, 3), view)
+
+
+def twist_of(command: Command) -> Twist:
+    twist = Twist()
+    twist.linear.x = float(command.forward)
+    twist.linear.y = float(command.left)
+    twist.linear.z = float(command.climb)
+    twist.angular.z = float(command.yaw)
+    return twist
+
+
+def status_message(follower: Follower, header: Header) -> msg.FollowStatus:
+    command = follower.command
+    moving = max(abs(speed) for speed in command) > STILL
+    waiting = follower.status.summary == "following" and not moving
+    return msg.FollowStatus(
+        header=header,
+        enabled=follower.enabled,
+        leased=follower.permit.leased,
+        moving=bool(moving),
+        activity=int(follower.activity),
+        reason="following: the target is near enough" if waiting else follower.status.words,
+        warning=follower.status.warning,
+        lacks=follower.lacks,
+        distance=float(follower.distance or 0.0),
+        set_distance=float(follower.config.distance),
     )

@@ -1,4 +1,4 @@
-"""The target's bearing, pose, velocity and TF frame, for other programs."""
+"""The target's bearing, pose, velocity, estimate and TF frame, for other programs."""
 
 from __future__ import annotations
 
@@ -6,19 +6,29 @@ from typing import Any
 
 import numpy as np
 from geometry_msgs.msg import PoseStamped, TransformStamped, TwistStamped, Vector3, Vector3Stamped
+from nav_msgs.msg import Odometry
 from std_msgs.msg import Header
 
 from ptav_ros.errors import InputError
+from ptav_ros.following.estimator import Belief, Measurement, TargetFilter
 from ptav_ros.following.geometry import Pose
-from ptav_ros.following.velocity import VelocityFilter
+from ptav_ros.following.messages import Location
 from ptav_ros.ros import topics
 from ptav_ros.ros.base import BaseNode
 from ptav_ros.ros.conversions import nanoseconds
 from ptav_ros.ros.optional import require
 
+UNKNOWN = 1e6  # a variance
+
 
 def _vector(values: np.ndarray) -> Vector3:
     return Vector3(x=float(values[0]), y=float(values[1]), z=float(values[2]))
+
+
+def _with_unknown_turn(covariance: np.ndarray) -> np.ndarray:
+    whole = UNKNOWN * np.eye(6)
+    whole[:3, :3] = covariance
+    return whole.ravel()
 
 
 class PosePublisher:
@@ -29,7 +39,8 @@ class PosePublisher:
         self._bearings = node.create_publisher(Vector3Stamped, topics.TARGET_BEARING, 10)
         self._poses = node.create_publisher(PoseStamped, topics.TARGET_POSE, 10)
         self._velocities = node.create_publisher(TwistStamped, "target_velocity", 10)
-        self._filter = VelocityFilter()
+        self._estimates = node.create_publisher(Odometry, topics.TARGET_ESTIMATE, 10)
+        self._filter = TargetFilter(node.config.follower.max_acceleration, node.config.follower.max_speed)
         self._target_id = 0
         self._stamp = -1
         self._broadcaster: Any = None
@@ -42,7 +53,8 @@ class PosePublisher:
     def publish_bearing(self, header: Header, ray: np.ndarray) -> None:
         self._bearings.publish(Vector3Stamped(header=header, vector=_vector(ray)))
 
-    def publish_position(self, header: Header, target_id: int, position: np.ndarray, camera: Pose | None) -> None:
+    def publish_position(self, header: Header, location: Location, position: np.ndarray, camera: Pose | None) -> None:
+        """`camera` is in `localizer.fixed_frame`."""
         pose = PoseStamped(header=header)
         pose.pose.position.x, pose.pose.position.y, pose.pose.position.z = position.tolist()
         self._poses.publish(pose)
@@ -55,13 +67,24 @@ class PosePublisher:
             frame.transform.translation = _vector(position)
             self._broadcaster.sendTransform(frame)
         if camera or not self._fixed_frame:
-            self._publish_velocity(header, target_id, position, camera)
+            self._publish_velocity(header, location, position, camera or Pose.planar())
 
-    def _publish_velocity(self, header: Header, target_id: int, position: np.ndarray, camera: Pose | None) -> None:
-        if target_id != self._target_id:
-            self._target_id = target_id
-            self._filter = VelocityFilter()
-        place = camera.rotation @ position + camera.position if camera else position
+    def publish_estimate(self, header: Header, belief: Belief) -> None:
+        """`header` names the fixed frame, which the velocity is in too."""
+        estimate = Odometry(header=header, child_frame_id=header.frame_id)
+        place = estimate.pose.pose.position
+        place.x, place.y, place.z = belief.position.tolist()
+        estimate.pose.covariance = _with_unknown_turn(belief.covariance[:3, :3])
+        estimate.twist.twist.linear = _vector(belief.velocity)
+        estimate.twist.covariance = _with_unknown_turn(belief.covariance[3:, 3:])
+        self._estimates.publish(estimate)
+
+    def _publish_velocity(self, header: Header, location: Location, position: np.ndarray, camera: Pose) -> None:
+        if location.target_id != self._target_id:
+            self._target_id = location.target_id
+            self._filter.forget()
+        time = nanoseconds(header.stamp) / 1e9
+        belief = self._filter.update(Measurement(time, camera.apply(position), camera.position, location.range_error))
         velocity = TwistStamped(header=Header(stamp=header.stamp, frame_id=self._fixed_frame or header.frame_id))
-        velocity.twist.linear = _vector(self._filter.update(nanoseconds(header.stamp) / 1e9, place, position[2]))
+        velocity.twist.linear = _vector(belief.velocity)
         self._velocities.publish(velocity)

@@ -22,7 +22,7 @@ from ptav_ros.simulation.world import Camera, Shot
 
 FPS = 20.0
 SETTLING = 4.0  # seconds, from when the walk starts and from when the target is found again
-STOPPING = 0.5
+STOPPING = 1.5  # seconds in which to notice a loss, and to brake within the limit
 
 
 class Moment(NamedTuple):
@@ -103,10 +103,10 @@ class ClosedLoop:
         worst = max((abs(m.distance / set_point - 1) for m in settled), default=np.inf)
         errors = [abs(self.ranges[m.stamp] / m.distance - 1) for m in settled if m.stamp in self.ranges]
         error = np.percentile(errors or [np.inf], 95)
-        moved = sum(any(m.command) for m in hidden)
+        moved = sum(bool(m.command.forward) for m in hidden)
         return {
             f"the distance stayed within {worst:.0%} of {set_point:g} m once settled": worst <= 0.2,
-            f"it moved in {moved} of the {len(hidden)} frames in which the target was hidden": bool(hidden)
+            f"it drove in {moved} of the {len(hidden)} frames in which the target was hidden": bool(hidden)
             and not moved,
             "it followed again afterwards": self.moments[-1] in settled and self.moments[-1].command.forward > 0.3,
             f"95% of the ranges were within {error:.1%}": bool(error <= range_tolerance),

@@ -64,6 +64,7 @@ class TrackerEyes(Eyes):
             side.facts.repeated,
             side.facts.scale if side.tracker.measures_scale else None,
             self._verified[1],
+            side.estimate.confidence,
         )
 
     def _ask_verifier(self, now: float, exposure: Exposure) -> None:

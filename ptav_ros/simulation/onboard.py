@@ -8,6 +8,7 @@ from ptav_ros.following.follower import Follower
 from ptav_ros.following.geometry import Pose
 from ptav_ros.following.localizer import Fix, Localizer
 from ptav_ros.following.messages import Sighting
+from ptav_ros.following.obstacles import of_scan
 from ptav_ros.simulation import sensors
 from ptav_ros.simulation.scenarios import Fault
 from ptav_ros.simulation.stage import Controls, Exposure, Scan
@@ -17,24 +18,30 @@ class Onboard:
     def __init__(self, config: Config) -> None:
         self.localizer = Localizer(config)
         self.follower = Follower(config.follower, unverified=config.verifier == "none")
+        self._has_fixed_frame = config.localizer.range == "ground"  # by TF, or else once odometry is heard
 
     def see_frame(self, now: float, exposure: Exposure, sighting: Sighting) -> Fix:
         """Returns the localizer's last word on the frame."""
         taken = None if exposure.fault == Fault.NO_STAMPS else exposure.time
         height, width = exposure.shot.mask.shape
         self.localizer.calibrate(exposure.info, Box(0.0, 0.0, float(width), float(height)))
-        fix = self.localizer.locate(sighting, exposure.body @ exposure.mount)
+        camera = exposure.body @ exposure.mount if self._has_fixed_frame else None
+        fix = self.localizer.locate(sighting, camera, exposure.mount)
         self.follower.see(now, taken, fix.location)
         if exposure.depth and (with_depth := self.localizer.add_depth(sighting, sensors.FRAME, exposure.depth)):
             fix = with_depth
             self.follower.see(now, taken, fix.location)
+        obstacles = exposure.depth and self.localizer.obstacles(sensors.FRAME, exposure.depth, exposure.mount)
+        if obstacles and taken is not None:
+            self.follower.see_obstacles(now, taken, obstacles)
         return fix
 
     def see_odometry(self, now: float, taken: float, body: Pose) -> None:
-        pass
+        self._has_fixed_frame = True
+        self.follower.see_odometry(now, taken, body)
 
     def see_scan(self, now: float, taken: float, scan: Scan) -> None:
-        pass
+        self.follower.see_obstacles(now, taken, of_scan(scan, scan.mount))
 
     def see_gimbal(self, now: float, angles: tuple[float, float]) -> None:
         pass

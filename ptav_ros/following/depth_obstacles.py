@@ -1,0 +1,106 @@
+"""From a depth image to the points that the robot could run into."""
+
+from __future__ import annotations
+
+import math
+
+import cv2
+import numpy as np
+
+from ptav_ros.config.following import FollowerConfig
+from ptav_ros.following.depth_range import metres
+from ptav_ros.following.floor import Floor
+from ptav_ros.following.geometry import Pose, bearing_of
+from ptav_ros.following.obstacles import CELL, DEPTH, Obstacles, View, cells_of
+from ptav_ros.following.projection import Projection
+
+COLUMNS = 96  # of the samples that are taken from an image
+ROWS = 60
+LEAST_VALID = 0.02  # the share of the samples. With fewer, the camera is blind, and the way is not known to be clear.
+# What is lower than this is the floor.
+STEP = 0.06  # metres
+STEP_PER_METRE = 0.02  # of range, for the error in the floor's tilt
+HEADROOM = 0.1  # metres above the camera that are in the way, however low `follower.height` is
+BEYOND_BRAKING = 4.0  # metres past the longest braking distance in which obstacles matter
+STRIDE = 0.45  # metres from a walker's foot to their body
+
+
+class DepthObstacles:
+    def __init__(self, config: FollowerConfig) -> None:
+        self._config = config
+        self._floor = Floor()
+        self._rays: np.ndarray = np.zeros((ROWS, COLUMNS, 3))
+        self._lens = b""
+
+    def find(self, values: np.ndarray, projection: Projection, mount: Pose) -> Obstacles | None:
+        """`values` are registered to the image. None if they show nothing."""
+        rows = ((np.arange(ROWS) + 0.5) * values.shape[0] / ROWS).astype(int)
+        columns = ((np.arange(COLUMNS) + 0.5) * values.shape[1] / COLUMNS).astype(int)
+        depths = metres(values[np.ix_(rows, columns)])
+        if np.isfinite(depths).mean() < LEAST_VALID:
+            return None
+        rays = self._sample_rays(projection) @ mount.rotation.T
+        points = rays * depths[..., None]
+        level = np.eye(3)
+        low, high = -self._config.radius, self._config.radius
+        if self._config.profile == "ground":
+            level, low, high = self._find_floor(points[ROWS // 2 :: 2, ::3].reshape(-1, 3))
+        points = points[np.isfinite(depths)] @ level.T
+        ranges = np.hypot(points[:, 0], points[:, 1])
+        in_the_way = (points[:, 2] > low + STEP + STEP_PER_METRE * ranges) & (points[:, 2] < high)
+        reach = self._config.max_speed**2 / (2 * self._config.max_acceleration) + BEYOND_BRAKING
+        points = _with_bodies(_thinned(points[in_the_way & (ranges < reach)]))
+        return Obstacles(DEPTH, points + mount.position, _view(rays @ level.T, mount.position))
+
+    def _sample_rays(self, projection: Projection) -> np.ndarray:
+        lens = np.concatenate([projection.matrix.ravel(), projection.distortion, projection.sensor]).tobytes()
+        if lens != self._lens:
+            image = projection.image
+            places = [
+                ((column + 0.5) * image.w / COLUMNS, (row + 0.5) * image.h / ROWS)
+                for row in range(ROWS)
+                for column in range(COLUMNS)
+            ]
+            self._rays = projection.rays(places).reshape(ROWS, COLUMNS, 3)
+            self._lens = lens
+        return self._rays
+
+    def _find_floor(self, points: np.ndarray) -> tuple[np.ndarray, float, float]:
+        """The rotation that levels the points, and the heights of the floor and the robot's top above the camera."""
+        self._floor.see(points[np.isfinite(points[:, 0])])
+        plane = self._floor.plane
+        if plane is None:
+            return np.eye(3), -math.inf, self._config.height
+        forward = np.cross((0.0, 1.0, 0.0), plane.up)
+        forward /= np.linalg.norm(forward)
+        level = np.array([forward, np.cross(plane.up, forward), plane.up])
+        return level, -plane.depth, max(self._config.height - plane.depth, HEADROOM)
+
+
+def _thinned(points: np.ndarray) -> np.ndarray:
+    """For each square the point nearest to the camera's height, which stays in view longest. A lone one is noise."""
+    points = points[np.argsort(np.abs(points[:, 2]))]
+    _, first, counts = np.unique(cells_of(points), return_index=True, return_counts=True)
+    return points[first[counts > 1]]
+
+
+def _with_bodies(points: np.ndarray) -> np.ndarray:
+    """A foot gets the height of the body beside it, since both will go together. Otherwise it would be remembered."""
+    if not len(points):
+        return points
+    cells = ((points[:, :2] - points[:, :2].min(axis=0)) / CELL).astype(int)
+    drops = np.full(cells.max(axis=0) + 1, np.inf, np.float32)
+    np.minimum.at(drops, tuple(cells.T), np.abs(points[:, 2]))
+    side = 2 * int(STRIDE / CELL) + 1
+    drops = cv2.erode(drops, cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (side, side)))
+    return np.column_stack([points[:, :2], np.sign(points[:, 2]) * drops[tuple(cells.T)]])
+
+
+def _view(rays: np.ndarray, origin: np.ndarray) -> View:
+    left, right = bearing_of(rays[ROWS // 2, 0]), bearing_of(rays[ROWS // 2, -1])
+    width = (left - right) % math.tau
+    lowest, highest = sorted(ray[2] / math.hypot(ray[0], ray[1]) for ray in rays[(0, -1), COLUMNS // 2])
+    if width > math.pi:  # The camera is upside down.
+        right = left
+        width = math.tau - width
+    return View(origin, right + width / 2, width / 2, lowest, highest)

@@ -1,0 +1,156 @@
+"""What stands around the robot, by its laser scans and depth images, and by memory where they no longer look."""
+
+from __future__ import annotations
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ptav_ros.errors import InputError
+from ptav_ros.following.geometry import Pose, wrapped
+
+SCAN = "laser scan"
+DEPTH = "depth"
+
+CELL = 0.08  # metres: one point is kept for each square of this side
+REMEMBERED_WITHIN = 5.0  # metres of the robot
+SILENCE = 0.45  # seconds without an observation, after which its sensor has stopped
+OLDEST = 1.0  # seconds, the greatest age of an observation to move on
+VIEW_MARGIN = 0.04  # radians at the edge of a view, where a sensor may miss things
+
+
+class View(NamedTuple):
+    """Where a sensor looks."""
+
+    origin: np.ndarray
+    heading: float  # of the middle, in radians to the left
+    half_view: float  # radians to either side of that
+    lowest: float = -math.inf  # the slopes of the rays, in metres of height for each metre ahead
+    highest: float = math.inf
+
+    def moved(self, pose: Pose) -> View:
+        return self._replace(origin=pose.apply(self.origin), heading=self.heading + pose.yaw)
+
+    def faces(self, points: np.ndarray) -> np.ndarray:
+        """Which points are between its sides."""
+        offsets = points[:, :2] - self.origin[:2]
+        aside = (np.arctan2(offsets[:, 1], offsets[:, 0]) - self.heading + math.pi) % math.tau - math.pi
+        return (np.abs(aside) <= self.half_view - VIEW_MARGIN) | (self.half_view >= math.pi - VIEW_MARGIN)
+
+    def nearest_sight(self, points: np.ndarray) -> np.ndarray:
+        """For each point, the distance ahead within which it is above or below the view."""
+        rise = points[:, 2] - self.origin[2]
+        below = np.minimum(rise, 0.0) / min(self.lowest + VIEW_MARGIN, -VIEW_MARGIN)
+        above = np.maximum(rise, 0.0) / max(self.highest - VIEW_MARGIN, VIEW_MARGIN)
+        return below + above
+
+    def covers(self, points: np.ndarray) -> np.ndarray:
+        """Which points it would see, unless something nearer hid them."""
+        if math.isinf(self.lowest):
+            return self.faces(points)
+        ahead = (points[:, :2] - self.origin[:2]) @ (math.cos(self.heading), math.sin(self.heading))
+        return self.faces(points) & (ahead >= self.nearest_sight(points))
+
+
+class Obstacles(NamedTuple):
+    """One observation, in a level frame at the robot's origin."""
+
+    sensor: str
+    points: np.ndarray  # one to a row
+    view: View
+
+
+def cells_of(points: np.ndarray) -> np.ndarray:
+    """A number for the square that each point lies over."""
+    columns = np.floor(points[:, :2] / CELL).astype(np.int64)
+    return columns[:, 0] * 2**32 + columns[:, 1]
+
+
+def of_scan(scan: Any, laser: Pose) -> Obstacles:
+    """From the fields of a `LaserScan`, and the laser's pose on the robot. A range of -inf is too near to measure."""
+    if not (len(scan.ranges) and math.isfinite(scan.angle_min + scan.angle_increment) and scan.range_max > 0):
+        raise InputError("it has no ranges, no range_max, or angles that are not numbers")
+    ranges = np.array(scan.ranges, float)
+    ranges[np.isneginf(ranges)] = scan.range_min
+    angles = scan.angle_min + scan.angle_increment * np.arange(len(ranges))
+    valid = np.isfinite(ranges) & (ranges > 0) & (ranges >= scan.range_min) & (ranges < scan.range_max)
+    rays = np.column_stack([np.cos(angles), np.sin(angles), np.zeros(len(angles))])
+    points = laser.apply(rays[valid] * ranges[valid, None])
+    middle = laser @ Pose.planar(yaw=scan.angle_min + scan.angle_increment * (len(ranges) - 1) / 2)
+    return Obstacles(SCAN, points, View(laser.position, middle.yaw, abs(scan.angle_increment) * len(ranges) / 2))
+
+
+class _Layer(NamedTuple):
+    """All that one sensor has shown, in the fixed frame."""
+
+    points: np.ndarray
+    view: View
+    heard: float
+    taken: float
+
+
+class Surroundings(NamedTuple):
+    """The obstacles at one moment, in the robot's frame."""
+
+    points: np.ndarray  # x and y, one to a row
+    nearest_sight: np.ndarray  # for each, the distance from the robot within which its sensor would lose it
+    views: tuple[View, ...]
+
+    def faces(self, place: np.ndarray) -> bool:
+        """Whether a sensor looks that way."""
+        return any(view.faces(place[None])[0] for view in self.views)
+
+
+class ObstacleMap:
+    """A point is kept until its sensor looks there again: a camera loses a crate just before the robot meets it."""
+
+    def __init__(self) -> None:
+        self._layers: dict[str, _Layer] = {}
+
+    @property
+    def sensors(self) -> list[str]:
+        """Those that have been heard."""
+        return list(self._layers)
+
+    def see(self, now: float, taken: float, obstacles: Obstacles, body: Pose) -> None:
+        """`body` is the robot's pose when the observation was taken."""
+        view = obstacles.view.moved(body)
+        points = body.apply(obstacles.points)
+        if last := self._layers.get(obstacles.sensor):
+            near = np.linalg.norm(last.points - body.position, axis=1) < REMEMBERED_WITHIN
+            kept = last.points[near & ~view.covers(last.points)]
+            kept = kept[~np.isin(cells_of(kept), cells_of(points))]
+            points = np.vstack([points, kept[np.unique(cells_of(kept), return_index=True)[1]]])
+        self._layers[obstacles.sensor] = _Layer(points, view, now, taken)
+
+    def forget(self) -> None:
+        """All but what is in view."""
+        for sensor, layer in self._layers.items():
+            self._layers[sensor] = layer._replace(points=layer.points[layer.view.covers(layer.points)])
+
+    def move(self, change: Pose) -> None:
+        """Into a new fixed frame, in which the old one has the pose `change`."""
+        for sensor, layer in self._layers.items():
+            self._layers[sensor] = layer._replace(points=change.apply(layer.points), view=layer.view.moved(change))
+
+    def stale_sensor(self, now: float) -> str:
+        """The name of one that has stopped, lags or is on another clock, if there is one."""
+        for sensor, layer in self._layers.items():
+            if now - layer.heard > SILENCE or abs(now - layer.taken) > OLDEST:
+                return sensor
+        return ""
+
+    def around(self, body: Pose, reach: float) -> Surroundings:
+        to_body = body.inverse()
+        points = [np.zeros((0, 2))]
+        sights = [np.zeros(0)]
+        views = []
+        for layer in self._layers.values():
+            view = layer.view.moved(to_body)
+            local = to_body.apply(layer.points)
+            local = local[np.hypot(local[:, 0], local[:, 1]) <= reach]
+            points.append(local[:, :2])
+            sights.append(view.nearest_sight(local) + view.origin[0])
+            views.append(view._replace(heading=wrapped(view.heading)))
+        return Surroundings(np.vstack(points), np.concatenate(sights), tuple(views))
