@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -45,6 +45,7 @@ class Moment(NamedTuple):
     places: Sequence[complex]  # the target's, then the others'
     gap: float  # from the robot's edge to the nearest thing
     sight: Sight  # of the newest frame
+    given_up: bool = False  # the follower waits to be enabled again, and nobody will do that
 
     @property
     def place(self) -> complex:
@@ -66,6 +67,7 @@ class StreamLoop:
 
     def __init__(self, scenario: Scenario, rig: Rig, stage: Stage, eyes: Eyes, onboard: Onboard) -> None:
         self.stage = stage
+        self.last_step = round(scenario.seconds / PERIOD) - 1
         #: Called with each frame that has been tracked.
         self.watch: Callable[[Exposure], None] = lambda _: None
         self._scenario = scenario
@@ -79,10 +81,10 @@ class StreamLoop:
         self._newest_tracked = -math.inf
         self._sight = Sight(Estimate(State.IDLE), Figure(None, 0.0, math.inf))
 
-    def run(self) -> Iterator[Moment]:
+    def run(self) -> Generator[Moment, None, None]:
         stage = self.stage
         follower = self._onboard.follower
-        for step in range(-round(WARM_UP / PERIOD), round(self._scenario.seconds / PERIOD)):
+        for step in range(-round(WARM_UP / PERIOD), self.last_step + 1):
             self._now = step * PERIOD
             slow = self._scenario.fault_at(self._now) == Fault.SLOW_SIMULATOR
             if step % (SLOW_FRAMES if slow else stage.steps_per_frame) == 0:
@@ -105,6 +107,7 @@ class StreamLoop:
                 stage.places,
                 stage.gap,
                 self._sight,
+                follower.halted and not self._enables,
             )
 
     def _expose(self) -> None:

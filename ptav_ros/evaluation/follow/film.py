@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import cmath
 import csv
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Sequence
 from pathlib import Path
 
 import cv2
@@ -22,7 +22,7 @@ TRAIL = 300  # steps
 ROBOT, TARGET, OTHER, WALL, INK = (190, 110, 20), (40, 60, 215), (90, 160, 90), (150, 150, 150), (40, 40, 40)
 
 
-def filmed(loop: StreamLoop, distance: float, stem: Path) -> Iterator[Moment]:
+def filmed(loop: StreamLoop, distance: float, stem: Path) -> Generator[Moment, None, None]:
     """The loop's moments, which are also written to `stem` as .mp4 and .csv."""
     video_path, table_path = stem.with_name(f"{stem.name}.mp4"), stem.with_name(f"{stem.name}.csv")
     frames: list[Exposure] = []

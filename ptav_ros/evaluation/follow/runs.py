@@ -18,9 +18,11 @@ from ptav_ros.evaluation.follow import film, jobs, safety
 from ptav_ros.evaluation.follow.cases import SAFETY, Case, loop_for
 from ptav_ros.evaluation.follow.measures import Measures, contacts, measure, strangers_followed
 from ptav_ros.evaluation.workers import in_parallel
+from ptav_ros.following.follower import PERIOD
 from ptav_ros.media.outputs import check_outputs, is_ours, writing
 from ptav_ros.simulation.stream import Moment
 
+LEFT_BEHIND = 2.0  # set distances
 FINISHING = 0.95  # the share of a job's runs that must finish
 
 
@@ -42,9 +44,19 @@ def judge(case: Case, moments: Sequence[Moment]) -> Outcome:
 
 
 def play(case: Case, film_to: Path | None = None) -> list[Moment]:
+    """Once the follower has given up and been left behind, its last moment stands for the rest of the run."""
     loop = loop_for(case, filmed=bool(film_to))
-    with contextlib.closing(loop.stage):
-        return list(film.filmed(loop, case.config.follower.distance, film_to) if film_to else loop.run())
+    distance = case.config.follower.distance
+    steps = film.filmed(loop, distance, film_to) if film_to else loop.run()
+    moments = []
+    with contextlib.closing(loop.stage), contextlib.closing(steps):
+        for moment in steps:
+            moments.append(moment)
+            if moment.given_up and moment.clearance > LEFT_BEHIND * distance:
+                break
+    last = moments[-1]
+    rest = range(round(last.time / PERIOD) + 1, loop.last_step + 1)
+    return moments + [last._replace(time=step * PERIOD) for step in rest]
 
 
 @cache
