@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import time
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
@@ -25,12 +24,12 @@ from ptav_ros.recording.reel import Item, Kind, Reel
 from ptav_ros.ros import topics
 from ptav_ros.ros.base import BaseNode
 from ptav_ros.ros.conversions import as_bytes, request_of
+from ptav_ros.ros.priority import give_way
 from ptav_ros.ros.services import offer
 from ptav_ros.ros.stored import home_folder
 from ptav_ros.ros.subscriptions import MatchedSubscription, subscribe_to_large
 
 JPEG_QUALITY = 90
-NICENESS = 10  # A busy computer leaves images out of the record before it delays a box.
 IMAGE_QUEUE = 4
 
 
@@ -66,7 +65,7 @@ class RecorderNode(BaseNode):
 
     def start(self) -> None:
         message_types()  # now, so that a record at shutdown is quick
-        os.nice(NICENESS)
+        give_way()  # A busy computer leaves images out of the record before it delays a box.
         self.create_subscription(TargetBox, topics.TARGET_BOX, self._on_box, 100)
         subscribe_to_large(self, VerifyRequest, topics.TARGET, self._on_target, topics.LATEST)
         feedback = topics.at_verifier(self.config, topics.FEEDBACK)
