@@ -41,6 +41,7 @@ def test_a_loss_and_a_request_are_recorded_and_the_target_is_found_again_in_the_
     processes["recorder"].terminate()
     processes["recorder"].send_signal(signal.SIGCONT)
     processes["recorder"].wait()
+    driver.supervisor.start("recorder")
     driver.wait(0.1)
     driver.diagnostics.clear()
     stream_until(driver, [HERE.image], lambda _: float(driver.diagnostics.get("recorder", {}).get("seconds held", 0)))

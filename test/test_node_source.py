@@ -30,9 +30,10 @@ def test_a_file_waits_for_the_verifier_and_is_played_from_its_first_frame_to_its
         "verifier:=fusion", "autostart:=false", f"source:={tmp_path / 'seq'}", f"box:={TRUTH[0]}", "fps:=15", *PATIENT
     )
     assert transition(driver, "tracker", "configure", "activate")
+    assert transition(driver, "verifier", "configure")
     assert driver.wait(30, lambda: "the source is waiting" in status(driver))
     assert not driver.answers
-    assert transition(driver, "verifier", "configure", "activate")
+    assert transition(driver, "verifier", "activate")
     boxes = play_to_the_end(driver)
     assert box_of(boxes[0]).iou(TRUTH[0]) > 0.99
     assert boxes[-1].state == TargetBox.TRACKING

@@ -27,9 +27,8 @@ node = rclpy.create_node("camera")
 publisher = node.create_publisher(Image, topic, QoSProfile(depth=10, reliability=reliability))
 image = Image(width=width, height=height, step=3 * width, encoding="bgr8")
 image.data = array.array("B", bytes(3 * width * height))
-while not publisher.get_subscription_count():
-    time.sleep(0.1)
-time.sleep(1)
+while not publisher.get_subscription_count():  # The tracker subscribes only once it knows this publisher.
+    time.sleep(0.02)
 for number in range({SENT}):
     image.header.stamp = node.get_clock().now().to_msg()
     publisher.publish(image)
@@ -82,8 +81,9 @@ def test_over_udp_a_best_effort_camera_at_its_defaults_gets_through(nodes, tmp_p
     )
     driver = nodes()
     driver.supervisor.graph.environments["tracker"][dds.profile_variable()] = str(ours)
-    driver.supervisor.processes["tracker"].terminate()  # It starts again with that profile.
+    driver.supervisor.processes["tracker"].terminate()
     driver.supervisor.processes["tracker"].wait()
+    driver.supervisor.start("tracker")  # with that profile
     film(driver, tmp_path, "BEST_EFFORT", (640, 480))
     assert len(driver.answers) >= SENT - 3
 

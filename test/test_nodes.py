@@ -11,7 +11,7 @@ from ptav_ros.msg import FrameFacts, Selection, TargetBox
 from rcl_interfaces.srv import DescribeParameters
 from rclpy.qos import qos_profile_sensor_data
 from rclpy.serialization import serialize_message
-from ros_helpers import PATIENT, parameter, set_parameter, status, transition
+from ros_helpers import PATIENT, collect, parameter, set_parameter, status, transition
 from rosgraph_msgs.msg import Clock
 from sensor_msgs.msg import CameraInfo, CompressedImage, Image
 from std_srvs.srv import Trigger
@@ -77,8 +77,7 @@ def test_a_box_for_every_frame_from_setting_a_target_to_clearing_it(driver):
         assert cause in refusal.message
     assert answer(driver, IMAGES[40]).target_id == response.target_id
 
-    pictures = []
-    driver.node.create_subscription(Image, "debug_image", pictures.append, 1)
+    pictures = collect(driver, Image, "debug_image", 1)
     stream_until(
         driver,
         IMAGES[40:41],
