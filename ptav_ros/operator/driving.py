@@ -20,7 +20,7 @@ from ptav_ros.ros.base import BaseNode
 
 HEARTBEAT_PERIOD = 0.1  # seconds
 SILENT = 1.0  # seconds without a status after which the follower's last one is not shown
-SETTLING = 1.0  # seconds after Follow in which a status may still be from before it
+SETTLING = 1.0  # seconds after a call in which a status may still be from before it
 
 
 class Driving:
@@ -38,6 +38,8 @@ class Driving:
         self._status_time = -math.inf
         self._holder: Viewer | None = None
         self._held_since = 0.0
+        self._stops = 0
+        self._cut_off = -math.inf  # when we ended the last following, if that was for a lost connection
 
     @contextlib.contextmanager
     def watching(self) -> Iterator[None]:
@@ -50,17 +52,25 @@ class Driving:
     async def follow(self, viewer: Viewer) -> None:
         if not viewer.present:
             raise InputError("the connection is too slow to stop the robot in time")
-        # Before the call, so that a Stop which overtakes the call on its way still ends the heartbeats.
+        stops = self._stops
         self._handover.submit(lambda: self._hold(viewer))
-        await self._lease.call()
+        try:
+            await self._lease.call()
+        except InputError:  # The call may yet arrive, after the operator has been told that it failed.
+            self._handover.submit(self.release)
+            raise
+        if self._stops != stops:  # They are two services, so that Stop may have overtaken the call.
+            await self.stop()
 
     async def stop(self) -> None:
+        self._stops += 1
         self._handover.submit(lambda: self._hold(None))
         await self._enable.call(data=False)
 
     def _hold(self, viewer: Viewer | None) -> None:
         self._holder = viewer
         self._held_since = time.monotonic()
+        self._cut_off = -math.inf
         if viewer:
             self._timer.reset()
         else:
@@ -72,6 +82,7 @@ class Driving:
         elif self._holder:
             self._node.get_logger().warning("The page that started following has lost its connection: stopping")
             self.release()
+            self._cut_off = time.monotonic()
 
     def release(self) -> None:
         """End following that is ours, sooner than the missing heartbeats would."""
@@ -85,6 +96,8 @@ class Driving:
         # Following has ended, or is now someone else's, which our leaving must not end nor our heartbeats prolong.
         if self._holder and not status.leased and self._status_time - self._held_since > SETTLING:
             self._hold(None)
+        if status.enabled and self._status_time - self._cut_off > SETTLING:
+            self._cut_off = -math.inf
 
     def describe(self, viewer: Viewer) -> dict[str, Any] | None:
         """None where there is no follower."""
@@ -92,8 +105,11 @@ class Driving:
             return None
         is_heard = time.monotonic() - self._status_time < SILENT
         status = self._status if is_heard else FollowStatus(reason="the follower is not answering")
+        reason = "not following" if status.reason == "disabled" else status.reason
+        if is_heard and not status.enabled and math.isfinite(self._cut_off):
+            reason = "stopped: the page was hidden or lost its connection"
         return {
-            "reason": status.reason,
+            "reason": reason,
             "distance": status.distance,
             "lacks": status.lacks,
             "can_start": is_heard and (not status.enabled or status.activity == FollowStatus.HALTED),

@@ -86,7 +86,11 @@ class Relay:
         with contextlib.suppress(OSError):  # The relay was closed.
             while True:
                 near = self._listener.accept()[0]
-                far = socket.create_connection(self._upstream)
+                try:
+                    far = socket.create_connection(self._upstream)
+                except ConnectionError:
+                    near.close()
+                    continue
                 self._sockets += [near, far]
                 for source, sink in ((near, far), (far, near)):
                     sink.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)

@@ -25,7 +25,6 @@ const sentence = (text) => text.charAt(0).toUpperCase() + text.slice(1) + (/[.?â
 
 let status = null;
 let portrayed = 0; // the id of the target whose portrait is shown
-let wasCutOff = false; // while following was this page's
 let askingSince = Infinity;
 let lastAsked = 0;
 let answerTimer = 0;
@@ -169,10 +168,6 @@ function renderFollowing() {
   element("drive").hidden = !following;
   if (!following) return;
   const isUp = connection.up;
-  if (isUp && wasCutOff && !following.yours) {
-    answer("Following stopped: this page was hidden, or lost its connection.", "refusal");
-  }
-  wasCutOff = !isUp && following.yours;
   const cutOff = following.yours
     ? "No connection, so the robot stops by itself."
     : "No connection: Stop cannot reach the robot.";
