@@ -25,7 +25,7 @@ rosidl_generate_interfaces(${PROJECT_NAME} ${interfaces} DEPENDENCIES builtin_in
 
 # rosidl owns the Python package of this name, so our sources go in beside its output.
 install(DIRECTORY ptav_ros/ DESTINATION "${PYTHON_INSTALL_DIR}/${PROJECT_NAME}" PATTERN "__pycache__" EXCLUDE)
-foreach(node tracker verifier source selector localizer follower bridge recorder page)
+foreach(node tracker verifier source selector localizer follower bridge recorder page gimbal mavlink)
   install(PROGRAMS scripts/node DESTINATION lib/${PROJECT_NAME} RENAME ${node})
 endforeach()
 install(PROGRAMS scripts/ptav DESTINATION lib/${PROJECT_NAME})

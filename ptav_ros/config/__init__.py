@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 
 from ptav_ros.config.fields import setting, topic
 from ptav_ros.config.following import FollowerConfig, LocalizerConfig
+from ptav_ros.config.gimbal import PanTiltConfig
+from ptav_ros.config.mavlink import URL, URL_FORM, MavConfig
 from ptav_ros.config.record import RecorderConfig
 from ptav_ros.config.tracking import FusionConfig, LoopConfig, SelectorConfig, SiameseConfig
 
@@ -27,6 +29,8 @@ class Config:
     verifier: str = setting("fusion", "The deep verifier.", choices=VERIFIERS)
     pacing: str = setting("none", "Update pacing, in its own node.", choices=("none", "mts", "mtm"))
     follow: bool = setting(False, "Also start the localizer and the follower, which starts disabled.")
+    gimbal: bool = setting(False, "The camera is on a pan and tilt gimbal: keep the target centred with it.")
+    mavlink: str = setting("", "Be a tracking camera on this MAVLink link.", pattern=f"({URL})?", form=URL_FORM)
     bridge: bool = setting(False, "Also start the `vision_msgs` bridge.")
     page: bool = setting(False, "Also serve the operator's page, and print its link.")
     page_host: str = setting(
@@ -65,3 +69,5 @@ class Config:
     localizer: LocalizerConfig = field(default_factory=LocalizerConfig)
     follower: FollowerConfig = field(default_factory=FollowerConfig)
     recorder: RecorderConfig = field(default_factory=RecorderConfig)
+    pan_tilt: PanTiltConfig = field(default_factory=PanTiltConfig)
+    mav: MavConfig = field(default_factory=MavConfig)

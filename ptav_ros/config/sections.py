@@ -10,7 +10,19 @@ import yaml
 
 from ptav_ros.errors import InputError
 
-NODES = ("tracker", "verifier", "source", "selector", "localizer", "follower", "bridge", "page", "recorder")
+NODES = (
+    "tracker",
+    "verifier",
+    "source",
+    "selector",
+    "localizer",
+    "follower",
+    "bridge",
+    "page",
+    "recorder",
+    "gimbal",
+    "mavlink",
+)
 MAX_VALUES = 100_000  # Aliases can make a small file expand without end.
 _WILDCARDS = {"**": "(/[^/]+)*", "*": "/[^/]+"}
 

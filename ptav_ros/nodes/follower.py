@@ -13,6 +13,7 @@ from std_srvs.srv import SetBool, Trigger
 from visualization_msgs.msg import MarkerArray
 
 from ptav_ros.errors import InputError
+from ptav_ros.following.air import pilot_for
 from ptav_ros.following.errand import Ending, Outcome
 from ptav_ros.following.follower import PERIOD, Follower
 from ptav_ros.following.obstacles import of_scan
@@ -33,7 +34,7 @@ STATUS_PERIOD = 0.2  # seconds
 class FollowerNode(ManagedNode):
     def __init__(self) -> None:
         super().__init__("follower", ("follower.",))
-        self._follower = Follower(self.config.follower, unverified=self.config.verifier == "none")
+        self._follower = Follower(self.config.follower, self.config.verifier == "none", pilot_for(self.config))
         self._commands: CommandPublisher | None = None
         self._errands: Errands | None = None
         self._transforms: Transforms | None = None

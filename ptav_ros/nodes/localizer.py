@@ -21,6 +21,7 @@ from ptav_ros.msg import Location, Obstacles
 from ptav_ros.ros import topics
 from ptav_ros.ros.depth import DepthPairs
 from ptav_ros.ros.following import Sightings, location_message, obstacles_message
+from ptav_ros.ros.gimbal import GimbalMounts
 from ptav_ros.ros.lifecycle import ManagedNode
 from ptav_ros.ros.placement import Placement
 from ptav_ros.ros.poses import PosePublisher
@@ -59,6 +60,8 @@ class LocalizerNode(ManagedNode):
         self._poses = PosePublisher(self)
         self._obstacles = self.create_publisher(Obstacles, topics.OBSTACLES, 2)
         self._placement = Placement(self)
+        if self.config.gimbal:
+            self._placement.gimbal = GimbalMounts(self, self._placement.transforms)
 
     def activate(self) -> None:
         if self.config.localizer.range == "depth":

@@ -49,14 +49,18 @@ def _nodes(config: Config) -> list[str]:
         raise InputError("shared_verifier is set, but verifier is none")
     if config.shared_verifier and config.shared_verifier.rpartition("/")[2] != "verifier":
         raise InputError(f"shared_verifier takes a node's name, such as {config.shared_verifier}/verifier")
+    if (config.mav.velocity or config.mav.gimbal) and not config.mavlink:
+        raise InputError("mav.velocity and mav.gimbal need a link to the autopilot: set mavlink")
     on_robot = config.side != "station"
     on_station = config.side != "robot"
     wanted = {
         "tracker": on_robot,
         "verifier": on_station and config.verifier != "none" and not config.shared_verifier,
         "selector": on_robot and config.pacing != "none",
-        "localizer": on_robot and (config.follow or config.localizer.range != "none"),
+        "localizer": on_robot and (config.follow or config.gimbal or config.localizer.range != "none"),
         "follower": on_robot and config.follow,
+        "gimbal": on_robot and config.gimbal,
+        "mavlink": on_robot and bool(config.mavlink),
         "bridge": on_robot and config.bridge,
         "page": on_robot and config.page,
         "recorder": on_robot and (config.record or config.recorder.on_loss),

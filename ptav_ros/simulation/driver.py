@@ -140,12 +140,14 @@ class Driver:
 
 
 @contextlib.contextmanager
-def private_nodes(arguments: Mapping[str, str]) -> Iterator[Driver]:
+def private_nodes(arguments: Mapping[str, str], own_autopilot: bool = False) -> Iterator[Driver]:
     """The real nodes in a domain and a namespace of their own, where no real robot can hear them."""
     isolate()
     arguments = {"namespace": f"ptav_{os.urandom(4).hex()}", **arguments}
     supervisor = Supervisor(arguments)
     refuse_absolute_topics(supervisor.graph.config)
+    if supervisor.graph.config.mavlink and not own_autopilot:
+        raise InputError("mavlink is set, and could reach a real vehicle: here, leave it out")
     # The driver leaves last: the Fast DDS in the PyPI wheels can hang if it leaves while another node comes or goes.
     with (
         contextlib.closing(Driver(supervisor.graph.namespace, supervisor.graph.config.image_topic)) as driver,

@@ -4,8 +4,11 @@ from __future__ import annotations
 
 from ptav_ros.box import Box
 from ptav_ros.config import Config
+from ptav_ros.following.air import pilot_for
 from ptav_ros.following.follower import Follower
 from ptav_ros.following.geometry import Pose
+from ptav_ros.following.gimbal import Gimbal
+from ptav_ros.following.gimbal_angles import Angles
 from ptav_ros.following.localizer import Fix, Localizer
 from ptav_ros.following.messages import Sighting
 from ptav_ros.following.obstacles import of_scan
@@ -17,7 +20,8 @@ from ptav_ros.simulation.stage import Controls, Exposure, Scan
 class Onboard:
     def __init__(self, config: Config) -> None:
         self.localizer = Localizer(config)
-        self.follower = Follower(config.follower, unverified=config.verifier == "none")
+        self.follower = Follower(config.follower, config.verifier == "none", pilot_for(config))
+        self.gimbal = Gimbal(config.pan_tilt)
         self._has_fixed_frame = config.localizer.range == "ground"  # by TF, or else once odometry is heard
 
     def see_frame(self, now: float, exposure: Exposure, sighting: Sighting) -> Fix:
@@ -28,6 +32,7 @@ class Onboard:
         camera = exposure.body @ exposure.mount if self._has_fixed_frame else None
         fix = self.localizer.locate(sighting, camera, exposure.mount)
         self.follower.see(now, taken, fix.location)
+        self.gimbal.see(taken, fix.location)
         if exposure.depth and (with_depth := self.localizer.add_depth(sighting, sensors.FRAME, exposure.depth)):
             fix = with_depth
             self.follower.see(now, taken, fix.location)
@@ -39,12 +44,13 @@ class Onboard:
     def see_odometry(self, now: float, taken: float, body: Pose) -> None:
         self._has_fixed_frame = True
         self.follower.see_odometry(now, taken, body)
+        self.gimbal.see_odometry(taken, body)
 
     def see_scan(self, now: float, taken: float, scan: Scan) -> None:
         self.follower.see_obstacles(now, taken, of_scan(scan, scan.mount))
 
     def see_gimbal(self, now: float, angles: tuple[float, float]) -> None:
-        pass
+        self.gimbal.see_angles(now, Angles(*angles))
 
     def step(self, now: float) -> Controls:
-        return Controls(self.follower.step(now))
+        return Controls(self.follower.step(now), self.gimbal.step(now) or Angles())

@@ -35,6 +35,7 @@ PROFILES = ("ground", "drone")
 DELAYS = (0.1, 0.4)
 _OF_THE_VERIFIER = (Fault.VERIFIER_DEAD, Fault.VERIFIER_BUSY, Fault.LINK_DOWN)
 _BEHIND_A_CAR = {
+    "gimbal": True,
     "follower.distance": 30.0,
     "follower.max_speed": 18.0,
     "follower.max_acceleration": 4.0,
