@@ -164,13 +164,13 @@ def crowd(rng: np.random.Generator) -> Job:
 def car(rng: np.random.Generator) -> Job:
     """It pulls away at 2 m/s², takes a right-angled bend of radius 45 to 60 m, and passes under a bridge 24 m wide."""
     radius = rng.uniform(45, 60)
-    along = np.arange(0.0, 520.0, 0.5)
+    along = np.arange(0.0, 600.0, 0.5)
     bend = _side(rng) * math.pi / 2
     # The road starts 60 m behind the car and ends along x, so that the bridge is square to the axes.
     heading = bend * (np.clip((along - 140) / (radius * math.pi / 2), 0, 1) - 1)
     lane = np.cumsum(0.5 * np.exp(1j * heading))
     lane -= lane[60]
-    times = np.arange(0.0, 32.0, 0.05)
+    times = np.arange(0.0, 44.0, 0.05)
     driven = np.cumsum(0.05 * np.clip(2.0 * (times - START.wait), 0, CAR_SPEED))
     paints = [PAINTS[index] for index in rng.permutation(len(PAINTS))]
     actors = [Vehicle(places.car(rng, paints[0]), CAR_SIZE, times, np.interp(60 + driven, along, lane))]
@@ -179,7 +179,7 @@ def car(rng: np.random.Generator) -> Job:
         actors.append(Vehicle(places.car(rng, paint), CAR_SIZE, times, np.interp(start - 11 * times, along, oncoming)))
     mouth = complex(np.interp(rng.uniform(265, 280), along, lane))
     bridge = mouth.real, mouth.imag - 45, mouth.real + places.BRIDGE_WIDTH, mouth.imag + 45
-    return Job(30.0, places.countryside(rng, lane[::8], bridge), actors)
+    return Job(42.0, places.countryside(rng, lane[::8], bridge), actors)
 
 
 JOBS: dict[str, Callable[[np.random.Generator], Job]] = {
