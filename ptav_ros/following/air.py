@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import cmath
 import math
+from dataclasses import replace
 from typing import NamedTuple
 
 from ptav_ros.config import Config
 from ptav_ros.config.following import FollowerConfig
 from ptav_ros.following import ways
-from ptav_ros.following.controller import CREEP, SLACK, Goal, brake, clamp, stopping_speed, towards
+from ptav_ros.following.controller import CREEP, FIRM_STOP, SLACK, Goal, brake, clamp, stopping_speed, towards
 from ptav_ros.following.driving import STANDING, STOP_SHORT, horizon, speed_for
 from ptav_ros.following.estimator import Belief
 from ptav_ros.following.ground import UNVERIFIED, GroundPilot
@@ -22,9 +23,9 @@ YAW_GAIN = 1.0  # It is low, since the gimbal does the quick turning.
 SMOOTHING = 0.4  # seconds in which the speed takes up a change, unless it must brake
 HARDEST_BRAKING = 9.8  # m/s², of any target
 # Shares of the set distance. The first two are the radii of domes over the nearest place where the target can stop.
-GENTLE_STOP = 0.85  # braking within `max_acceleration` must end outside this
+GENTLE_STOP = 0.9  # braking within `max_acceleration` must end outside this
 HARD_STOP = 0.6  # where it could not end outside this, the speed is cut at once
-DOME_HEIGHT = 0.6
+DOME_HEIGHT = 0.55
 OVERHEAD = 0.2  # however high the drone is, it stops this far short of being over the target
 
 NO_ANGLES = "the gimbal's angles are missing or stale, so the target's direction is unknown"
@@ -87,7 +88,8 @@ class AirPilot:
             return Steering(braking._replace(yaw=yaw), Activity.SEARCHING, Status(f"braking: {location.doubt}"))
         if goal.gap is None or target is None:
             status = Status("turning only", f"there is no range: {location.doubt}")
-            return Steering(braking._replace(yaw=yaw), Activity.NO_INPUT, status)
+            firmly = replace(config, max_acceleration=max(config.max_acceleration, config.max_speed / FIRM_STOP))
+            return Steering(brake(firmly, last, situation.seconds)._replace(yaw=yaw), Activity.NO_INPUT, status)
         return _follow(situation, goal, Line.to(target, situation), complex(last.forward, last.left), yaw)
 
     def _last_command(self, situation: Situation) -> Command:
