@@ -36,23 +36,28 @@ class Line(NamedTuple):
     """From the drone to where the target was last measured, in the drone's frame."""
 
     gap: float  # metres over the ground
+    least_gap: float  # the same, or by the newest range alone if that is nearer
     rise: float  # metres
     ahead: complex  # the direction over the ground, as forward + i left
     pace: float  # the target's speed along it, away from the drone
 
     @classmethod
-    def to(cls, target: Belief, situation: Situation) -> Line:
+    def to(cls, target: Belief, range_left: float, situation: Situation) -> Line:
+        """`range_left` is a Goal's gap. The estimate runs on for a moment when the target stops, and that does not."""
         to_body = situation.body.inverse()
         x, y, rise = to_body.apply(target.position).tolist()
         ahead = cmath.rect(1, math.atan2(y, x))
         velocity = complex(*(to_body.rotation @ target.velocity)[:2])
-        return cls(math.hypot(x, y), rise, ahead, clamp((velocity / ahead).real, 0.0, situation.config.max_speed))
+        pace = clamp((velocity / ahead).real, 0.0, situation.config.max_speed)
+        gap = math.hypot(x, y)
+        by_range = math.sqrt(max(max(range_left, 0.0) ** 2 - rise**2, 0.0)) + situation.last.forward * BASE_LAG
+        return cls(gap, min(gap, by_range), rise, ahead, pace)
 
     def safe_speed(self, config: FollowerConfig, share: float) -> float:
         """From which the drone can stop outside a dome, if the target began to brake when it was measured."""
         narrowing = math.sqrt(max(1 - (self.rise / (DOME_HEIGHT * config.distance)) ** 2, 0.0))
         outside = max(share * narrowing, OVERHEAD) * config.distance
-        room = self.gap + self.pace**2 / (2 * HARDEST_BRAKING) - outside
+        room = self.least_gap + self.pace**2 / (2 * HARDEST_BRAKING) - outside
         return stopping_speed(room, config.max_acceleration, BASE_LAG)
 
 
@@ -90,7 +95,7 @@ class AirPilot:
             status = Status("turning only", f"there is no range: {location.doubt}")
             firmly = replace(config, max_acceleration=max(config.max_acceleration, config.max_speed / FIRM_STOP))
             return Steering(brake(firmly, last, situation.seconds)._replace(yaw=yaw), Activity.NO_INPUT, status)
-        return _follow(situation, goal, Line.to(target, situation), complex(last.forward, last.left), yaw)
+        return _follow(situation, goal, Line.to(target, goal.gap, situation), complex(last.forward, last.left), yaw)
 
     def _last_command(self, situation: Situation) -> Command:
         """In the drone's frame as it is now. A drone keeps its course as it yaws, so turning that is accelerating."""
