@@ -10,7 +10,17 @@ from typing import NamedTuple
 from ptav_ros.config import Config
 from ptav_ros.config.following import FollowerConfig
 from ptav_ros.following import ways
-from ptav_ros.following.controller import CREEP, FIRM_STOP, SLACK, Goal, brake, clamp, stopping_speed, towards
+from ptav_ros.following.controller import (
+    CREEP,
+    DISTANCE_GAIN,
+    FIRM_STOP,
+    SLACK,
+    Goal,
+    brake,
+    clamp,
+    stopping_speed,
+    towards,
+)
 from ptav_ros.following.driving import STANDING, STOP_SHORT, horizon, speed_for
 from ptav_ros.following.estimator import Belief
 from ptav_ros.following.ground import UNVERIFIED, GroundPilot
@@ -18,9 +28,10 @@ from ptav_ros.following.messages import Activity, Command, Status
 from ptav_ros.following.motion import BASE_LAG
 from ptav_ros.following.pilot import Pilot, Situation, Steering
 
-DISTANCE_GAIN = 0.6  # m/s for each metre of error
+# A range's noise grows with it, so errors are corrected more slowly from further off.
+SHARE_GAIN = 18.0  # m/s for an error as large as the set distance, up to DISTANCE_GAIN for each metre
 YAW_GAIN = 1.0  # It is low, since the gimbal does the quick turning.
-SMOOTHING = 0.4  # seconds in which the speed takes up a change, unless it must brake
+SMOOTHING = 0.25  # the share of that correction's time in which the speed takes up a change, unless it must brake
 HARDEST_BRAKING = 9.8  # m/s², of any target
 # Shares of the set distance. The first two are the radii of domes over the nearest place where the target can stop.
 GENTLE_STOP = 0.9  # braking within `max_acceleration` must end outside this
@@ -33,7 +44,7 @@ NO_ODOMETRY = "the odometry has stopped"
 
 
 class Line(NamedTuple):
-    """From the drone to where the target was last measured, in the drone's frame."""
+    """From the camera to where the target was last measured, in the drone's frame."""
 
     gap: float  # metres over the ground
     least_gap: float  # the same, or by the newest range alone if that is nearer
@@ -45,7 +56,8 @@ class Line(NamedTuple):
     def to(cls, target: Belief, range_left: float, situation: Situation) -> Line:
         """`range_left` is a Goal's gap. The estimate runs on for a moment when the target stops, and that does not."""
         to_body = situation.body.inverse()
-        x, y, rise = to_body.apply(target.position).tolist()
+        assert situation.location.mount
+        x, y, rise = (to_body.apply(target.position) - situation.location.mount.position).tolist()
         ahead = cmath.rect(1, math.atan2(y, x))
         velocity = complex(*(to_body.rotation @ target.velocity)[:2])
         pace = clamp((velocity / ahead).real, 0.0, situation.config.max_speed)
@@ -138,13 +150,14 @@ def _wanted_speed(situation: Situation, goal: Goal, line: Line, closing: float) 
     error = gap - config.distance
     if closing < CREEP and abs(error) < SLACK * config.distance:  # The range's noise must not start a hovering drone.
         return 0.0
+    gain = min(SHARE_GAIN / config.distance, DISTANCE_GAIN)
     # Catching up leaves half of the braking for when the target slows.
-    catching_up = min(DISTANCE_GAIN * error, stopping_speed(error, config.max_acceleration / 2))
+    catching_up = min(gain * error, stopping_speed(error, config.max_acceleration / 2))
     may_back_away = math.hypot(gap, line.rise) < (1 - SLACK) * goal.keep
     fastest = min(line.safe_speed(config, GENTLE_STOP), config.max_speed)
     slowest = -config.max_reverse if may_back_away else 0.0
     wanted = clamp(line.pace + catching_up, slowest, config.max_speed)
-    return min(closing + (wanted - closing) * min(situation.seconds / SMOOTHING, 1.0), fastest)
+    return min(closing + (wanted - closing) * min(gain * situation.seconds / SMOOTHING, 1.0), fastest)
 
 
 def _clear_speed(situation: Situation, direction: complex) -> float:
