@@ -17,4 +17,6 @@ float32 first_range     # where the range rests on an assumed height, its value 
 bool rough              # the range rests on the operator's box, which may be too large
 bool hidden             # there is no range because something is in front of the target
 float32 range_error     # one standard deviation, as a share of the range
+float32 verified_age    # seconds since the last frame that the verifier passed; 0 with no verifier
+float32 least           # the share of the range that the true one is sure to reach, if the target is a child
 string doubt            # why there is no range, or why it is nearer than the configured source says

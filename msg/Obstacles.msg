@@ -7,3 +7,4 @@ float32 heading         # of the middle of its view, in radians to the left
 float32 half_view       # radians to either side of that
 float32 lowest          # the slope of its lowest ray: metres of height for each metre ahead
 float32 highest         # and of its highest
+float32 floor           # its z; -inf if it is not known
