@@ -280,3 +280,12 @@ def test_angles_are_interpolated_the_short_way_round_and_go_stale():
     history.add(1.2, Angles(math.nan, 0.4))
     assert history.at(1.05) == pytest.approx((math.pi, 0.3))
     assert history.at(1.4) is None
+
+
+def test_a_gimbal_drivers_own_section_of_a_parameter_file_is_left_to_it(tmp_path):
+    path = tmp_path / "drone.yaml"
+    path.write_text(
+        "gimbal: {ros__parameters: {device: /dev/ttyUSB0}}\nmavlink: {ros__parameters: {mav.system: 7}}\n",
+    )
+    config = make_config(params_file=path)
+    assert (config.device, config.mav.system) == ("auto", 7)

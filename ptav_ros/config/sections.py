@@ -10,19 +10,9 @@ import yaml
 
 from ptav_ros.errors import InputError
 
-NODES = (
-    "tracker",
-    "verifier",
-    "source",
-    "selector",
-    "localizer",
-    "follower",
-    "bridge",
-    "page",
-    "recorder",
-    "gimbal",
-    "mavlink",
-)
+NODES = ("tracker", "verifier", "source", "selector", "localizer", "follower", "bridge", "page", "recorder")
+#: Our nodes whose names a driver may well have too. A section is theirs only if it has a parameter of their group.
+NAMESAKES = {"gimbal": "pan_tilt.", "mavlink": "mav."}
 MAX_VALUES = 100_000  # Aliases can make a small file expand without end.
 _WILDCARDS = {"**": "(/[^/]+)*", "*": "/[^/]+"}
 
@@ -57,10 +47,12 @@ class Section(NamedTuple):
 
     def addresses_us(self, namespace: str) -> bool:
         """A node's bare name, with no slash, stands for that node in any namespace."""
+        namesakes = [node for node, group in NAMESAKES.items() if any(n.startswith(group) for n, _ in self.entries)]
+        nodes = (*NODES, *namesakes)
         if "/" not in self.name:
-            return self.name.lower() in ("", "*", "**", *NODES)
+            return self.name.lower() in ("", "*", "**", *nodes)
         pattern = "".join(_WILDCARDS.get(word, f"/{re.escape(word)}") for word in self._words)
-        return any(re.fullmatch(pattern, f"{namespace.rstrip('/')}/{node}") for node in NODES)
+        return any(re.fullmatch(pattern, f"{namespace.rstrip('/')}/{node}") for node in nodes)
 
 
 def read_sections(content: bytes) -> list[Section]:
