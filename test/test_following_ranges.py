@@ -215,3 +215,17 @@ def test_a_repeated_picture_is_current_only_where_the_camera_is_known_to_stand_o
         assert [age.is_current(repeated, None) for repeated in (False, True)] == [True, simulated]
         frames = (False, here), (True, here), (True, there), (True, here), (False, there)
         assert [age.is_current(*frame) for frame in frames] == [True, True, False, False, True]
+
+
+@pytest.mark.parametrize("seconds", [0.3, 1.5])
+def test_one_who_carries_something_wide_keeps_a_true_pose_and_is_still_seen_to_crouch_with_it(seconds):
+    def carrier(time):
+        width = np.interp(time, (5, 5 + seconds), (0.52, 0.95))
+        return 3.5 + 0.7 * math.sin(time / 2), width, np.interp(time, (25, 26), (1.75, 1.0))
+
+    fixes = list(watch(carrier, 30))
+    errors = [abs(fix.position[2] / depth - 1) for depth, fix in fixes[:500] if fix.position is not None]
+    assert len(errors) > 0.97 * 500
+    assert max(errors) < 0.2
+    assert max(fix.location.range / depth for depth, fix in fixes) < 1.4
+    assert fixes[-1][1].position is None

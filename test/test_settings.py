@@ -159,7 +159,6 @@ def test_the_arguments_choose_the_nodes(tmp_path, arguments, nodes):
         {"namespace": "2 robots"},
         {"image_topic": "a b"},
         {"source": "missing.mp4"},
-        {"localizer.range": "ground"},
         {"shared_verifier": "/front"},
     ],
 )

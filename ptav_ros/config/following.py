@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from typing import Any
 
 from ptav_ros.config.fields import setting, topic
-from ptav_ros.errors import InputError
 
 
 def _live(default: float, description: str, low: float, high: float) -> Any:
@@ -28,12 +27,13 @@ class LocalizerConfig:
         "The target's height in metres: the source for `height`, and a check on the others.",
         between=(0.001, 1000.0),
     )
-    fixed_frame: str = setting("", "A TF frame to give the velocity in. `ground` needs one whose z = 0 is the ground.")
+    camera_height: float = setting(
+        0.0,
+        "Metres above the floor, with which `height` notices a shorter target. 0 asks TF for `base_footprint`.",
+        between=(0.0, 100.0),
+    )
+    fixed_frame: str = setting("", "A TF frame to give the velocity in. For `ground`, its z = 0 must be the ground.")
     target_frame: str = setting("target", "The target's TF frame, under the namespace. Empty publishes none.")
-
-    def check(self) -> None:
-        if self.range == "ground" and not self.fixed_frame:
-            raise InputError("localizer.range is ground, which needs localizer.fixed_frame, such as odom")
 
 
 @dataclass(frozen=True)
@@ -55,7 +55,7 @@ class FollowerConfig:
     max_yaw_acceleration: float = _live(3.0, "In rad/s².", 0.05, 30.0)
     timeout: float = _live(0.35, "The age in seconds at which an image is too old to move on.", 0.05, 0.45)
     resume_within: float = _live(
-        6.0,
+        8.0,
         "Seconds without the target until it gives up, and must be enabled again. More risks a stranger.",
         0.0,
         3600.0,

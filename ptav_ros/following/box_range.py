@@ -2,7 +2,22 @@
 
 from __future__ import annotations
 
-from ptav_ros.following.cues import AGREE, DISAGREE, SMOOTHING, FootLine, Look, Posture, RecentMedian, Swell, nearest
+import math
+
+from ptav_ros.following.bulk import STRIDING, Bulk
+from ptav_ros.following.cues import (
+    AGREE,
+    DISAGREE,
+    SMOOTHING,
+    SWELL_MEMORY,
+    FootLine,
+    Look,
+    Posture,
+    RecentMedian,
+    Steadiness,
+    Swell,
+    nearest,
+)
 from ptav_ros.following.messages import Sighting
 from ptav_ros.following.ranging import EDGE_ERROR, Depth, Extent, Reading
 from ptav_ros.following.shape import Outlines, Shape
@@ -14,7 +29,7 @@ NO_SIZE = "nothing measures the target's size: use a tracker that measures scale
 NEVER_WHOLE = "the target has not been in view from head to foot yet, so it may be much nearer than it looks"
 NO_FOOT = "the box's foot is out of view, or not on the ground in front of the camera"
 PICKED_CUT = "the first box was cut off, so the range is from a walker's width: pick the target again while it is whole"
-OVERRULED = "the target may be crouching, partly hidden or carrying something, so the range is from {}, the nearest cue"
+OVERRULED = "the target may be crouching or partly hidden, so the range is from {}, the nearest cue"
 TOO_NEAR = "the range is nearer than the target's size says, so the box may have slipped"
 CARRIED = "the target is not all in view, and no two other cues agree, so the range is the nearest of them"
 
@@ -29,20 +44,25 @@ class BoxRange:
         self._swell = Swell()
         self._feet = FootLine()
         self._posture = Posture()
+        self._steadiness = Steadiness()
+        self._bulk = Bulk()
         self._smoothed = RecentMedian(SMOOTHING)
         self._time: float | None = None
+        self._whole = -math.inf  # when the source last gave an exact depth
 
     def measure(self, sighting: Sighting, extent: Extent, reading: Reading) -> Depth:
         """Call this for each frame that is TRACKING."""
         seconds = self._keep_time(sighting.time)
         self._see(sighting, extent, reading)
         if reading.exact:
+            self._whole = sighting.time
             smoothed = self._without_jitter(sighting, reading.depth)
             self._learn(sighting, extent, smoothed, seconds)
             depth = min(smoothed, (1 + reading.error) * reading.depth)
             found = self._checked(sighting, reading._replace(depth=depth))
         else:
-            found = self._carried(reading.depth, sighting.scale)
+            self._bulk.fade(seconds)
+            found = self._carried(reading.depth, sighting.scale, self._may_be_striding(sighting.time, extent))
         age = self._age_of_size(sighting)
         return Depth(None, NO_SIZE) if age is None else found._replace(age=age)
 
@@ -56,6 +76,7 @@ class BoxRange:
         self.shape.height.restart()
         self._swell.forget()
         self._posture.restart()
+        self._bulk.restart()
         self._smoothed.clear()
         return 0.0
 
@@ -64,7 +85,12 @@ class BoxRange:
         self.shape.width.see(sighting.time, extent.width, sighting.scale)
         self.shape.height.see(sighting.time, extent.height, sighting.scale)
         self._feet.see(float(extent.foot[1]))
-        self._posture.see(sighting.time, extent.horizon)
+        if extent.cut_top:  # which a crouching target is not, and the horizon of such a box means nothing
+            self._posture.changing = False
+        else:
+            self._posture.see(sighting.time, extent.horizon)
+        if not extent.cut_short:
+            self._steadiness.see(sighting.time, extent)
         if self._posture.changing:
             self.shape.width.hurry(extent.width)
 
@@ -89,6 +115,9 @@ class BoxRange:
         look = Look(depth, sighting.scale, extent.horizon)
         if not extent.cut_side:
             shape.width.adapt(look, seconds)
+        by_width = shape.width.depth()
+        if by_width and shape.upright and not (extent.cut_side or shape.guessed):
+            self._bulk.see(sighting.time, depth / by_width, look, self._steadiness.steady)
         if self._on_ground and not extent.cut_short:  # Otherwise the height is the source itself.
             shape.learn_height(sighting.time, extent, look, seconds)
         if not (self._on_ground or self.outlines.expected):  # Otherwise there are better cues.
@@ -96,8 +125,9 @@ class BoxRange:
         self._swell.learn(sighting.time, depth, sighting.scale)
 
     def _others(self, source: float, scale: float | None) -> dict[str, float]:
+        by_width = self.shape.width.depth()
         cues = {
-            WIDTH: self.shape.width.depth(),
+            WIDTH: by_width and by_width * self._bulk.allowance,
             "its height": self.shape.height.depth(),
             "its feet": self._feet.depth(source),
             "its swell": self._swell.depth(scale),
@@ -111,15 +141,23 @@ class BoxRange:
         name = min(others, key=others.__getitem__, default="")
         if self.shape.guessed and name == WIDTH and depth > AGREE * result:
             return Depth(result, PICKED_CUT)
+        if not self._steadiness.steady:
+            self._posture.restart()
         held = self._posture.hold(sighting.time, depth, result, sighting.scale)
         if depth > AGREE * held:
             return Depth(held, OVERRULED.format(name if result < AGREE * held else "its swell"))
         return Depth(held, TOO_NEAR if sum(other > DISAGREE * depth for other in others.values()) >= 2 else "")
 
-    def _carried(self, limit: float, scale: float | None) -> Depth:
+    def _may_be_striding(self, time: float, extent: Extent) -> bool:
+        """A target whose head has just left the top of the image is not crouching, and its swell is fresh."""
+        return self.shape.upright and not extent.cut_bottom and 0 <= time - self._whole < SWELL_MEMORY
+
+    def _carried(self, limit: float, scale: float | None, striding: bool) -> Depth:
         """With the box cut off, the source gives only a limit, and what was learned before must do."""
         by_swell = self._swell.depth(scale)
         others = self._others(by_swell or 0.0, scale)
+        if by_swell and striding and WIDTH in others:
+            others[WIDTH] = max(others[WIDTH], min(STRIDING * others[WIDTH], by_swell))
         if not others:
             return Depth(None, NO_FOOT if self._on_ground else NEVER_WHOLE)
         depth = min(limit, by_swell or min(others.values()), self._posture.limit(scale))

@@ -18,6 +18,7 @@ CREEP = 0.3  # m/s, under which the robot is not yet under way
 # Shares of the set distance.
 GENTLE_STOP = 0.9  # braking within `max_acceleration` must end outside this
 HARD_STOP = 0.65  # where it could not end outside this, the speed is cut at once
+CHILD_STOP = 0.55  # braking within `max_acceleration` must end outside this even for a child
 SLACK = 0.07  # an error that may be the range's noise, and is no reason to start moving either way
 
 
@@ -30,6 +31,7 @@ class Goal(NamedTuple):
     lead: float = 0.0  # metres that it has probably gone since
     pace: float = 0.0  # its speed away from the robot
     keep: float = math.inf  # a range under the set distance from which not to back away
+    least_gap: float = math.inf  # the same as `gap`, should the target be a child that was taken for an adult
 
 
 class Wish(NamedTuple):
@@ -86,7 +88,8 @@ def approach(config: FollowerConfig, goal: Goal, gap: float, speed: float) -> Wi
         wanted = min(wanted, max(speed, 0.0))
     intrusion = (1 - SLACK) * min(distance, goal.keep) - (gap + goal.lead)
     backing = min(REVERSE_GAIN * max(intrusion, 0.0), config.max_reverse)
-    gentle = stopping_speed(gap - GENTLE_STOP * distance, config.max_acceleration)
+    room = min(gap - GENTLE_STOP * distance, goal.least_gap - CHILD_STOP * distance)
+    gentle = stopping_speed(room, config.max_acceleration)
     hard = stopping_speed(gap - HARD_STOP * distance, config.max_acceleration)
     return Wish(clamp(wanted, -backing, gentle), goal.azimuth, goal.rise, fastest=hard)
 

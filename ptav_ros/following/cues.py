@@ -7,12 +7,16 @@ import statistics
 from collections import deque
 from typing import NamedTuple
 
+from ptav_ros.following.ranging import Extent
+
 # Ratios between two depths. Boxes jitter and walkers change shape, so a little disagreement means nothing.
 AGREE = 1.15  # up to here the configured source stands
 DISAGREE = 1.3  # from here the nearer cue replaces it
 MOST_BY_FEET = 1.5  # the most by which the feet can overrule the source
 
 STEADY_HORIZON = 0.07  # the change in `Extent.horizon` that jitter and a rocking camera make
+WANDERING_HORIZON = 0.2  # the change, beyond what the box's own explains, that only a moving camera makes
+SAMPLING = 0.25  # seconds between the boxes that are compared for that
 ROCKING = 0.02  # radians by which a base's pitch moves the feet in the image
 SMOOTHING = 1.0  # seconds over which a box's jitter is evened out
 USUAL_POSTURE = 5.0  # seconds
@@ -89,6 +93,31 @@ class FootLine:
         if not self._altitude or self._foot <= ROCKING:
             return None
         return max(self._altitude / (self._foot - ROCKING), source / MOST_BY_FEET)
+
+
+class Steadiness:
+    """Whether only the target's posture moves the horizon. So does a camera that pitches, climbs or looks far down."""
+
+    def __init__(self) -> None:
+        self.steady = True
+        self._samples: deque[tuple[float, Extent]] = deque(maxlen=round(USUAL_POSTURE / SAMPLING))
+        self._moved = -math.inf  # when the camera last did
+
+    def see(self, time: float, extent: Extent) -> None:
+        """For each frame on which the target is whole."""
+        if self._samples and 0 <= time - self._samples[-1][0] < SAMPLING:
+            return
+        if any(_camera_moved(before, extent) for _, before in self._samples):
+            self._moved = time
+        self._samples.append((time, extent))
+        self.steady = not 0 <= time - self._moved < USUAL_POSTURE
+
+
+def _camera_moved(before: Extent, after: Extent) -> bool:
+    """Whether the horizon has moved by much more than a change in the box's height or proportions explains."""
+    change = max(abs(math.log(after.height / before.height)), abs(math.log(after.aspect / before.aspect)))
+    lever = max(abs(before.horizon), abs(1 - before.horizon))
+    return abs(after.horizon - before.horizon) > WANDERING_HORIZON + lever * math.expm1(change)
 
 
 class Posture:

@@ -22,13 +22,13 @@ STEP = 0.06  # metres
 STEP_PER_METRE = 0.02  # of range, for the error in the floor's tilt
 HEADROOM = 0.1  # metres above the camera that are in the way, however low `follower.height` is
 BEYOND_BRAKING = 4.0  # metres past the longest braking distance in which obstacles matter
-STRIDE = 0.45  # metres from a walker's foot to their body
+TOES = 0.35  # metres by which they stick out from under a body
 
 
 class DepthObstacles:
     def __init__(self, config: FollowerConfig) -> None:
         self._config = config
-        self._floor = Floor()
+        self._floor = Floor(flies=config.profile == "drone")
         self._rays: np.ndarray = np.zeros((ROWS, COLUMNS, 3))
         self._lens = b""
 
@@ -41,16 +41,24 @@ class DepthObstacles:
             return None
         rays = self._sample_rays(projection) @ mount.rotation.T
         points = rays * depths[..., None]
-        level = np.eye(3)
-        low, high = -self._config.radius, self._config.radius
-        if self._config.profile == "ground":
-            level, low, high = self._find_floor(points[ROWS // 2 :: 2, ::3].reshape(-1, 3))
-        points = points[np.isfinite(depths)] @ level.T
+        lower_half = points[ROWS // 2 :: 2, ::3].reshape(-1, 3)
+        self._floor.see(lower_half[np.isfinite(lower_half[:, 0])])
+        points = points[np.isfinite(depths)]
         ranges = np.hypot(points[:, 0], points[:, 1])
-        in_the_way = (points[:, 2] > low + STEP + STEP_PER_METRE * ranges) & (points[:, 2] < high)
+        in_the_way = self._floor.heights(points) > STEP + STEP_PER_METRE * ranges
+        level, floor = self._levelled()
+        points = points @ level.T
+        if self._config.profile == "drone":
+            in_the_way &= np.abs(points[:, 2]) < self._config.radius
+        elif math.isfinite(floor):
+            in_the_way &= points[:, 2] < max(floor + self._config.height, HEADROOM)
+        else:
+            in_the_way &= points[:, 2] < self._config.height
         reach = self._config.max_speed**2 / (2 * self._config.max_acceleration) + BEYOND_BRAKING
         points = _with_bodies(_thinned(points[in_the_way & (ranges < reach)]))
-        return Obstacles(DEPTH, points + mount.position, _view(rays @ level.T, mount.position))
+        return Obstacles(
+            DEPTH, points + mount.position, _view(rays @ level.T, mount.position), floor + mount.position[2]
+        )
 
     def _sample_rays(self, projection: Projection) -> np.ndarray:
         lens = np.concatenate([projection.matrix.ravel(), projection.distortion, projection.sensor]).tobytes()
@@ -65,16 +73,15 @@ class DepthObstacles:
             self._lens = lens
         return self._rays
 
-    def _find_floor(self, points: np.ndarray) -> tuple[np.ndarray, float, float]:
-        """The rotation that levels the points, and the heights of the floor and the robot's top above the camera."""
-        self._floor.see(points[np.isfinite(points[:, 0])])
+    def _levelled(self) -> tuple[np.ndarray, float]:
+        """The rotation that levels the points, and the floor's z from the camera."""
         plane = self._floor.plane
         if plane is None:
-            return np.eye(3), -math.inf, self._config.height
+            return np.eye(3), -math.inf
         forward = np.cross((0.0, 1.0, 0.0), plane.up)
         forward /= np.linalg.norm(forward)
         level = np.array([forward, np.cross(plane.up, forward), plane.up])
-        return level, -plane.depth, max(self._config.height - plane.depth, HEADROOM)
+        return level, -plane.depth
 
 
 def _thinned(points: np.ndarray) -> np.ndarray:
@@ -91,7 +98,7 @@ def _with_bodies(points: np.ndarray) -> np.ndarray:
     cells = ((points[:, :2] - points[:, :2].min(axis=0)) / CELL).astype(int)
     drops = np.full(cells.max(axis=0) + 1, np.inf, np.float32)
     np.minimum.at(drops, tuple(cells.T), np.abs(points[:, 2]))
-    side = 2 * int(STRIDE / CELL) + 1
+    side = 2 * int(TOES / CELL) + 1
     drops = cv2.erode(drops, cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (side, side)))
     return np.column_stack([points[:, :2], np.sign(points[:, 2]) * drops[tuple(cells.T)]])
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections import deque
 from typing import NamedTuple
 
 import numpy as np
@@ -13,37 +14,59 @@ FLATNESS_PER_METRE = 0.01  # and for each metre of range
 LEAST_SUPPORT = 0.15  # the share of the points that must lie on the plane
 FEWEST_POINTS = 30
 STEEPEST = math.radians(45)  # between the floor and what the camera's mount says is level
-# From one image to the next. A robot rocks, but its camera does not change its height.
-ROCKING = math.radians(8)
-SAME_HEIGHT = 0.1  # metres
+# One image may show little floor, so the floor is the median of the last fits.
+FITS = 60
+SETTLED = 10  # fits, after which a higher surface is taken for a table top
+TABLE = 0.15  # metres above the floor
 
 
 class Plane(NamedTuple):
     up: np.ndarray  # a unit normal, towards the camera
     depth: float  # metres below the camera
 
+    def heights(self, points: np.ndarray) -> np.ndarray:
+        return points @ self.up + self.depth
+
 
 class Floor:
-    """A table top can pass for the floor, so once a floor is known, only a lower one replaces it."""
+    """For a robot that `flies`, the floor of one image says nothing of the next."""
 
-    def __init__(self) -> None:
+    def __init__(self, flies: bool = False) -> None:
+        #: Where it usually is.
         self.plane: Plane | None = None
-        self._first: Plane | None = None  # when this floor was found
+        self._flies = flies
+        self._newest: Plane | None = None
+        self._fits: deque[np.ndarray] = deque(maxlen=FITS)
         self._random = np.random.default_rng(0)
 
     def see(self, points: np.ndarray) -> None:
         """`points` are those of the image's lower half, from the camera, with z about up."""
-        found = self._fit(points) if len(points) >= FEWEST_POINTS else None
-        if found is None:
+        self._newest = None
+        if self._flies:
+            self.plane = None
+            self._fits.clear()
+        inliers = self._on_best_plane(points) if len(points) >= FEWEST_POINTS else None
+        if inliers is None:
             return
-        first = self._first
-        if first is None or found.depth > first.depth + SAME_HEIGHT:
-            self._first = found
-            self.plane = found
-        elif found.depth > first.depth - SAME_HEIGHT and found.up @ first.up > math.cos(ROCKING):
-            self.plane = found
+        if self.plane and len(self._fits) >= SETTLED and np.median(self.plane.heights(inliers)) > TABLE:
+            return
+        up = np.linalg.eigh(np.cov(inliers.T))[1][:, 0]
+        up *= np.sign(up[2])
+        if up[2] < math.cos(STEEPEST):
+            return
+        self._fits.append(np.append(up, -up @ inliers.mean(axis=0)))
+        usual = np.median(self._fits, axis=0)
+        self.plane = Plane(usual[:3] / np.linalg.norm(usual[:3]), float(usual[3]))
+        self._newest = Plane(up, float(self._fits[-1][3]))
 
-    def _fit(self, points: np.ndarray) -> Plane | None:
+    def heights(self, points: np.ndarray) -> np.ndarray:
+        """Above the floor, which a robot that rocks sees a little higher than usual. Infinite with no floor."""
+        if self.plane is None:
+            return np.full(len(points), math.inf)
+        usual = self.plane.heights(points)
+        return np.clip(self._newest.heights(points), usual - TABLE, usual) if self._newest else usual
+
+    def _on_best_plane(self, points: np.ndarray) -> np.ndarray | None:
         corners = points[self._random.integers(len(points), size=(3, TRIALS))]
         normals = np.cross(corners[1] - corners[0], corners[2] - corners[0])
         normals *= np.sign(normals[:, 2:]) / np.maximum(np.linalg.norm(normals, axis=1, keepdims=True), 1e-9)
@@ -55,10 +78,4 @@ class Floor:
         support = on.mean(axis=0) - 3 * (heights < -3 * tolerance).mean(axis=0)
         support[(normals[:, 2] < math.cos(STEEPEST)) | (depths <= 0)] = 0.0
         best = int(support.argmax())
-        if support[best] < LEAST_SUPPORT:
-            return None
-        inliers = points[on[:, best]]
-        middle = inliers.mean(axis=0)
-        up = np.linalg.eigh(np.cov(inliers.T))[1][:, 0]
-        up *= np.sign(up[2])
-        return Plane(up, float(-up @ middle)) if up[2] >= math.cos(STEEPEST) else None
+        return points[on[:, best]] if support[best] >= LEAST_SUPPORT else None

@@ -6,7 +6,7 @@ import math
 
 from ptav_ros.config.following import FollowerConfig
 from ptav_ros.following.geometry import Pose
-from ptav_ros.following.ground import GroundPilot, lacks
+from ptav_ros.following.ground import GroundPilot
 from ptav_ros.following.messages import Activity, Command, Location, Status
 from ptav_ros.following.motion import Motion
 from ptav_ros.following.obstacles import ObstacleMap, Obstacles
@@ -31,6 +31,11 @@ FROZEN = "the camera has frozen: it repeats its picture though the robot has mov
 LAPSED = "disabled: whoever started it is no longer heard"
 STALE_SENSOR = "the {} has stopped, lags or shows nothing, so the way is not known to be clear"
 
+NO_ODOMETRY = "no odometry, so it heads straight for the target"
+NO_OBSTACLES = "no laser scan or depth, so it sees no obstacles"
+NO_CAMERA_HEIGHT = "no localizer.camera_height, so it cannot tell a child from an adult, and leaves room for one"
+UNCHECKED = 0.8  # the `Location.least` under which that is said
+
 
 class Follower:
     """Give it what is measured, and call `step` every PERIOD.
@@ -50,7 +55,7 @@ class Follower:
         self.permit = Permit(unverified)
         self.motion = Motion()
         self.obstacles = ObstacleMap()
-        self.pursuit = Pursuit(self.motion, config)
+        self.pursuit = Pursuit(self.motion, self.obstacles, config)
         self._config = config
         self._pilot = pilot or GroundPilot()
         self._lag = LagWatch()
@@ -82,7 +87,12 @@ class Follower:
     @property
     def lacks(self) -> str:
         """The sensors that it goes without, and what that costs."""
-        return lacks(self.motion.has_odometry(self._stepped or 0.0), bool(self.obstacles.sensors))
+        lacking = {
+            NO_ODOMETRY: not self.motion.has_odometry(self._stepped or 0.0),
+            NO_OBSTACLES: not self.obstacles.sensors,
+            NO_CAMERA_HEIGHT: self._location.least < UNCHECKED and self._config.profile == "ground",
+        }
+        return "; ".join(words for words, missing in lacking.items() if missing)
 
     def enable(self, now: float, enabled: bool, leased: bool = False) -> None:
         """Enabling is the operator's word that the present target is the one to follow. See `Permit` for a lease."""
@@ -100,7 +110,7 @@ class Follower:
         if location.target_id != self._location.target_id:
             # A caller that sets a target and then enables may be heard before that target's first frame is.
             self.permit.change_target(self._location.target_id, location.target_id, set_after=self._heard - PERIOD)
-            self.pursuit = Pursuit(self.motion, self._config)
+            self.pursuit = Pursuit(self.motion, self.obstacles, self._config)
             self.pursuit.start()
             self._pilot.start()
         else:
@@ -111,6 +121,8 @@ class Follower:
         self._freeze.see(location.repeated, self.motion.travel)
         if taken is not None and location.state == State.TRACKING:
             self.pursuit.see(self._config, taken, location)
+        else:
+            self.pursuit.lose()
 
     def see_odometry(self, now: float, taken: float, body: Pose) -> None:
         """`body` is the robot's pose in a fixed frame. One that is not a number, or on another clock, is ignored."""
@@ -191,6 +203,8 @@ class Follower:
             goal=pursuit.goal(self._config, now, self._taken, self._location) if tracking else None,
             target=pursuit.target,
             ranged=pursuit.ranged,
+            usual_speed=pursuit.usual_speed,
+            walked=pursuit.walked,
             trail=pursuit.trail,
             obstacles=self.obstacles,
         )

@@ -20,6 +20,11 @@ def bearing_of(point: np.ndarray) -> float:
     return math.atan2(point[1], point[0])
 
 
+def unit(vector: np.ndarray) -> np.ndarray:
+    """Zero stays zero."""
+    return vector / max(float(np.linalg.norm(vector)), 1e-9)
+
+
 class Pose(NamedTuple):
     """Of one frame in another."""
 

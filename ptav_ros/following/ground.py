@@ -7,26 +7,21 @@ import math
 import numpy as np
 
 from ptav_ros.following import ways
-from ptav_ros.following.controller import CREEP, Goal, Wish, approach, clamp, next_command, stop_firmly
-from ptav_ros.following.driving import STANDING, Course, Driving, framed
-from ptav_ros.following.geometry import bearing_of, wrapped
+from ptav_ros.following.controller import CREEP, Goal, Wish, approach, clamp, next_command, stop_firmly, stopping_speed
+from ptav_ros.following.driving import Course, Driving, framed
+from ptav_ros.following.geometry import bearing_of, unit, wrapped
 from ptav_ros.following.messages import Activity, Status
 from ptav_ros.following.pilot import Situation, Steering
 from ptav_ros.following.search import Search
+from ptav_ros.following.trail import lengths_along
 
 RANGE_LASTS = 0.5  # seconds before a loss in which there must have been a range, for the path to lead to the target
+WIGGLE = 0.1  # metres by which noise makes a straight path longer
+COMING_BACK = 0.5  # m/s towards the robot
+ACROSS_A_BEND = 0.58  # the share of the set distance outside which the robot can always stop, as the crow flies
+MARGIN = 0.85  # the share of the speed for that which it plans to use
 
 UNVERIFIED = "the verifier has not vouched for it lately"
-
-
-def lacks(has_odometry: bool, senses_obstacles: bool) -> str:
-    """What the pilot goes without, and what that costs."""
-    missing = []
-    if not has_odometry:
-        missing.append("no odometry, so it heads straight for the target")
-    if not senses_obstacles:
-        missing.append("no laser scan or depth, so it sees no obstacles")
-    return "; ".join(missing)
 
 
 class GroundPilot:
@@ -57,13 +52,14 @@ class GroundPilot:
         return self._go_after(situation, driving, location.doubt or f"the target is {location.state.name}")
 
     def _follow(self, situation: Situation, driving: Driving, goal: Goal, gap: float) -> Steering:
-        wish = approach(situation.config, goal, gap, situation.last.forward)
         target = max(gap, ways.STEP) * np.array([math.cos(goal.azimuth), math.sin(goal.azimuth)])
         path = ways.straight_to(target)
         if _keeps_to_path(situation) and len(situation.trail.places) > 1:
+            target = _placed(situation, driving, target)
             path = np.vstack([driving.local(situation.trail.places[:-1]), target])
         course = self._course(driving, path)
         course = driving.shortcut(course, target) or course
+        wish = _approach_along(situation, goal, gap, course, target)
         # A robot that is at its distance faces the target, and one that is under way faces along its course.
         under_way = clamp(max(wish.speed, situation.last.forward) / CREEP, 0.0, 1.0)
         wish = wish._replace(heading=wrapped(goal.azimuth + under_way * wrapped(course.heading - goal.azimuth)))
@@ -79,21 +75,20 @@ class GroundPilot:
             self._search = Search(last_seen, situation, driving)
         search = self._search
         expected = driving.local(search.expected(situation.now))
-        look = Wish(heading=situation.goal.azimuth if situation.goal else bearing_of(expected))
-        looking = f"looking where it went: {why}"
-        if hindrance := _why_not_drive_on(situation):
-            watch = look if situation.goal else Wish(heading=search.watching(situation, driving))
-            return self._stand(situation, driving, watch, Activity.SEARCHING, Status(f"{looking}, and {hindrance}"))
-        course = self._course(driving, driving.local(search.path(situation.trail.places)))
-        wish = search.drive_on(situation, driving, course)
-        if search.wants_to_look(situation, driving, course):
-            return self._stand(situation, driving, look, Activity.SEARCHING, Status(looking))
-        if max(wish.speed, situation.last.forward) < STANDING and wish.heading == course.heading:
-            return self._stand(situation, driving, look, Activity.SEARCHING, Status(looking))
-        status = Status(f"going on along its path: {why}")
-        return self._drive(situation, driving, wish, course, expected, Activity.SEARCHING, status)
+        search.watch(situation, driving)
+        hindrance = _why_not_drive_on(situation)
+        if not hindrance:
+            path, length = search.path(situation, driving)
+            course = self._course(driving, path)._replace(length=length)
+            if wish := search.drive_on(situation, driving, course):
+                status = Status(f"going on along its path: {why}")
+                return self._drive(situation, driving, wish, course, expected, Activity.SEARCHING, status)
+        heading = situation.goal.azimuth if situation.goal else search.looking(situation, driving)
+        status = Status(f"looking where it went: {why}" + (f", and {hindrance}" if hindrance else ""))
+        return self._stand(situation, driving, Wish(heading=heading), Activity.SEARCHING, status)
 
     def _course(self, driving: Driving, path: np.ndarray) -> Course:
+        path = driving.mended(path)
         self._sidestep = driving.sidestep(path, self._sidestep)
         return driving.along(path, self._sidestep)
 
@@ -126,6 +121,31 @@ class GroundPilot:
 
 def _keeps_to_path(situation: Situation) -> bool:
     return situation.has_odometry and situation.config.profile == "ground"
+
+
+def _placed(situation: Situation, driving: Driving, target: np.ndarray) -> np.ndarray:
+    """The target in its present direction, but as far away as the estimate that made its path has it."""
+    belief = situation.target.at(situation.target.time)
+    return target * np.linalg.norm(driving.local(belief.position[:2])) / np.linalg.norm(target) if belief else target
+
+
+def _approach_along(situation: Situation, goal: Goal, gap: float, course: Course, target: np.ndarray) -> Wish:
+    """Round a bend the gap is measured along the way, or the robot would stop whenever the target turned a corner."""
+    config = situation.config
+    straight = approach(config, goal, gap, situation.last.forward)
+    detour = lengths_along(course.way)[-1] - np.linalg.norm(target) - WIGGLE
+    belief = situation.target.at(situation.taken)
+    if detour <= 0 or not belief or math.isfinite(goal.least_gap):
+        return straight
+    if belief.velocity[:2] @ unit(belief.position[:2] - situation.body.position[:2]) < -COMING_BACK:
+        return straight
+    pace = belief.velocity[:2] @ situation.trail.direction
+    goal = goal._replace(pace=clamp(float(pace), goal.pace, config.max_speed))
+    speed = approach(config, goal, gap + detour, situation.last.forward).speed
+    nearest = target * min(1.0, gap / max(float(np.linalg.norm(target)), ways.STEP))
+    room = ways.room_before(course.way, nearest[None], ACROSS_A_BEND * config.distance)
+    fastest = max(straight.fastest, stopping_speed(room, config.max_acceleration))
+    return straight._replace(speed=max(straight.speed, min(speed, MARGIN * fastest)), fastest=fastest)
 
 
 def _why_not_drive_on(situation: Situation) -> str:

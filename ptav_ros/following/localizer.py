@@ -12,6 +12,7 @@ from ptav_ros.box import Box
 from ptav_ros.config import Config
 from ptav_ros.errors import InputError
 from ptav_ros.following import ranging
+from ptav_ros.following.air_range import RangeFromAbove, is_far_above
 from ptav_ros.following.box_range import BoxRange
 from ptav_ros.following.depth_obstacles import DepthObstacles
 from ptav_ros.following.depth_range import DepthImage, DepthRange, check_registered
@@ -23,6 +24,7 @@ from ptav_ros.following.obstacles import Obstacles
 from ptav_ros.following.projection import Projection
 from ptav_ros.following.ranging import Depth, Extent
 from ptav_ros.following.shape import Shape
+from ptav_ros.following.stature import Stature
 from ptav_ros.loop.messages import LIKELY, State
 
 OUTLINING_VERIFIERS = ("fusion", "sam2")
@@ -34,7 +36,10 @@ POSE_LASTS = 1.0  # seconds, the oldest that the size behind a pose may be
 
 JUMPED = "the range has jumped by more than the target can have moved"
 NO_DEPTH_IMAGE = "no depth image has come with the same stamp as the image"
-NO_CAMERA_POSE = "there is no transform from the camera to localizer.fixed_frame"
+NO_CAMERA_POSE = (
+    "the camera's pose is unknown: it needs a transform to localizer.fixed_frame, "
+    "or odometry and either a transform to the robot or localizer.camera_height"
+)
 
 
 class Fix(NamedTuple):
@@ -65,11 +70,15 @@ class Localizer:
         self._rectified = "rect" in config.image_topic if rectified == "auto" else rectified == "true"
         #: Why the calibration was not used for the last box, if there is one.
         self.calibration_fault = ""
+        #: Metres above the floor, or 0 if that is not known.
+        self.camera_height = self._settings.camera_height
         self._projection = Projection.assumed(Box(0, 0, 1, 1))
         self._refusal = ""
         self._target_id = 0
         self._frames: deque[_Frame] = deque(maxlen=FRAMES_KEPT)
         self._boxes: dict[bool, BoxRange] = {}  # by whether the projection is calibrated
+        self._from_above = RangeFromAbove()
+        self._stature = Stature(self._settings.target_height)
         self._gate = Gate(config.follower)
         self._obstacles = DepthObstacles(config.follower)
         self._depths = DepthRange(self._settings.target_height)
@@ -155,15 +164,27 @@ class Localizer:
             self._boxes[calibrated] = BoxRange(shape, source == "ground", self._outlined)
         boxes = self._boxes[calibrated]
         depth = boxes.measure(sighting, extent, reading)
+        if source == "ground" and frame.camera and is_far_above(frame.camera, height):
+            depth = self._from_above.measure(sighting.time, extent, reading)
+        if source == "height":
+            depth = self._by_stature(frame, extent, depth)
         if source != "none":
             depth = self._gated(frame, extent, depth)
         fix = self._fix(frame, extent, depth)
         location = self._with_margin(fix.location, sighting)
         if source != "none":
-            return fix._replace(location=location._replace(rough=not boxes.outlines.settled))
+            least = self._stature.least if source == "height" else 1.0
+            return fix._replace(location=location._replace(rough=not boxes.outlines.settled, least=least))
         first_depth = boxes.shape.first_depth
         first_range = first_depth and first_depth * float(np.linalg.norm(extent.centre))
         return Fix(location._replace(first_range=first_range, rough=True), fix.bearing)
+
+    def _by_stature(self, frame: _Frame, extent: Extent, depth: Depth) -> Depth:
+        if not depth.metres:
+            return depth
+        if self._config.follower.profile == "ground" and not (depth.doubt or extent.cut_short):
+            self._stature.see(frame.sighting.time, extent, frame.mount or camera_mount(), self.camera_height)
+        return depth._replace(metres=depth.metres * self._stature.share)
 
     def _by_depth(self, frame: _Frame, box: Box, extent: Extent, frame_id: str, depth: DepthImage) -> Depth:
         time = frame.sighting.time
@@ -199,6 +220,8 @@ class Localizer:
     def _start(self, target_id: int) -> None:
         self._target_id = target_id
         self._boxes.clear()
+        self._from_above = RangeFromAbove()
+        self._stature = Stature(self._settings.target_height)
         self._gate = Gate(self._config.follower)
         self._depths = DepthRange(self._settings.target_height)
         self._depth_time = -math.inf
@@ -243,6 +266,7 @@ class Localizer:
             range_age=depth.age,
             doubt=depth.doubt,
             hidden=depth.hidden,
+            verified_age=0.0 if frame.sighting.verified is None else frame.sighting.time - frame.sighting.verified,
             range_error=depth.error,
         )
         if not depth.metres or depth.doubt or depth.borrowed or depth.age > POSE_LASTS:

@@ -27,7 +27,7 @@ class Sighting(NamedTuple):
 
 
 class Location(NamedTuple):
-    """Where the target is on one frame. The fields from `azimuth` to `range_error` need it to be TRACKING."""
+    """Where the target is on one frame. The fields from `azimuth` to `verified_age` need it to be TRACKING."""
 
     target_id: int
     state: State
@@ -41,6 +41,8 @@ class Location(NamedTuple):
     doubt: str = ""  # why there is no range, or why it is nearer than the configured source says
     hidden: bool = False  # what was measured cannot be the target, which is probably behind it
     range_error: float = 0.04  # one standard deviation, as a share of the range
+    least: float = 1.0  # the share of the range that the true one is sure to reach, if the target is a child
+    verified_age: float = 0.0  # seconds since the last frame that the verifier passed, if there is one
     unverified: bool = False  # it is UNCERTAIN only because the verifier has fallen silent
     half_view: float = 0.56  # radians from the optical axis to the image's nearer side
     mount: Pose | None = None  # the optical frame in the robot's, if that is known

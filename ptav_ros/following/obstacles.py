@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ptav_ros.errors import InputError
-from ptav_ros.following.geometry import Pose, wrapped
+from ptav_ros.following.geometry import Pose
 
 SCAN = "laser scan"
 DEPTH = "depth"
@@ -17,6 +17,11 @@ CELL = 0.08  # metres: one point is kept for each square of this side
 REMEMBERED_WITHIN = 5.0  # metres of the robot
 SILENCE = 0.45  # seconds without an observation, after which its sensor has stopped
 OLDEST = 1.0  # seconds, the greatest age of an observation to move on
+# A walker must not be remembered where they left the view, nor a foot that dropped below it. So what leaves to a side,
+# or is as low as a foot, is remembered only if it had stayed in its square.
+STAYS = 0.7  # seconds
+STAYING_CELL = 0.2  # metres
+FOOT_HEIGHT = 0.3  # metres
 VIEW_MARGIN = 0.04  # radians at the edge of a view, where a sensor may miss things
 
 
@@ -59,11 +64,12 @@ class Obstacles(NamedTuple):
     sensor: str
     points: np.ndarray  # one to a row
     view: View
+    floor: float = -math.inf  # its z, if that is known
 
 
-def cells_of(points: np.ndarray) -> np.ndarray:
+def cells_of(points: np.ndarray, side: float = CELL) -> np.ndarray:
     """A number for the square that each point lies over."""
-    columns = np.floor(points[:, :2] / CELL).astype(np.int64)
+    columns = np.floor(points[:, :2] / side).astype(np.int64)
     return columns[:, 0] * 2**32 + columns[:, 1]
 
 
@@ -84,7 +90,10 @@ def of_scan(scan: Any, laser: Pose) -> Obstacles:
 class _Layer(NamedTuple):
     """All that one sensor has shown, in the fixed frame."""
 
-    points: np.ndarray
+    points: np.ndarray  # those of the newest observation come first
+    current: int  # how many those are
+    stayed: np.ndarray  # for each point, whether it has been in its square for STAYS
+    occupied: dict[int, float]  # since when each square has been
     view: View
     heard: float
     taken: float
@@ -95,7 +104,13 @@ class Surroundings(NamedTuple):
 
     points: np.ndarray  # x and y, one to a row
     nearest_sight: np.ndarray  # for each, the distance from the robot within which its sensor would lose it
+    current: np.ndarray  # for each, whether it is seen, and not just remembered
     views: tuple[View, ...]
+
+    @property
+    def looks_all_round(self) -> bool:
+        """Whether a sensor sees at least to both sides."""
+        return any(view.half_view >= math.pi / 2 for view in self.views)
 
     def faces(self, place: np.ndarray) -> bool:
         """Whether a sensor looks that way."""
@@ -117,17 +132,23 @@ class ObstacleMap:
         """`body` is the robot's pose when the observation was taken."""
         view = obstacles.view.moved(body)
         points = body.apply(obstacles.points)
-        if last := self._layers.get(obstacles.sensor):
-            near = np.linalg.norm(last.points - body.position, axis=1) < REMEMBERED_WITHIN
-            kept = last.points[near & ~view.covers(last.points)]
-            kept = kept[~np.isin(cells_of(kept), cells_of(points))]
-            points = np.vstack([points, kept[np.unique(cells_of(kept), return_index=True)[1]]])
-        self._layers[obstacles.sensor] = _Layer(points, view, now, taken)
+        last = self._layers.get(obstacles.sensor)
+        cells = cells_of(points, STAYING_CELL).tolist()
+        occupied = {cell: last.occupied.get(cell, taken) if last else taken for cell in cells}
+        stayed = np.array([taken - occupied[cell] >= STAYS for cell in cells], bool)
+        feet = ~stayed & (points[:, 2] < body.position[2] + obstacles.floor + FOOT_HEIGHT)
+        points[feet, 2] = view.origin[2]
+        kept = _remembered(last, view, points) if last else np.zeros((0, 3))
+        stayed = np.concatenate([stayed, np.ones(len(kept), bool)])
+        self._layers[obstacles.sensor] = _Layer(
+            np.vstack([points, kept]), len(points), stayed, occupied, view, now, taken
+        )
 
     def forget(self) -> None:
-        """All but what is in view."""
+        """All but the newest observations."""
         for sensor, layer in self._layers.items():
-            self._layers[sensor] = layer._replace(points=layer.points[layer.view.covers(layer.points)])
+            newest = slice(layer.current)
+            self._layers[sensor] = layer._replace(points=layer.points[newest], stayed=layer.stayed[newest])
 
     def move(self, change: Pose) -> None:
         """Into a new fixed frame, in which the old one has the pose `change`."""
@@ -141,16 +162,27 @@ class ObstacleMap:
                 return sensor
         return ""
 
-    def around(self, body: Pose, reach: float) -> Surroundings:
+    def around(self, body: Pose, reach: float, only: str = "") -> Surroundings:
+        """Within `reach` metres of the robot, by every sensor or `only` one."""
         to_body = body.inverse()
-        points = [np.zeros((0, 2))]
+        points: list[np.ndarray] = [np.zeros((0, 2))]
         sights = [np.zeros(0)]
+        current: list[np.ndarray] = [np.zeros(0, bool)]
         views = []
-        for layer in self._layers.values():
+        for layer in (layer for sensor, layer in self._layers.items() if only in ("", sensor)):
             view = layer.view.moved(to_body)
             local = to_body.apply(layer.points)
-            local = local[np.hypot(local[:, 0], local[:, 1]) <= reach]
-            points.append(local[:, :2])
-            sights.append(view.nearest_sight(local) + view.origin[0])
-            views.append(view._replace(heading=wrapped(view.heading)))
-        return Surroundings(np.vstack(points), np.concatenate(sights), tuple(views))
+            near = np.flatnonzero(np.hypot(local[:, 0], local[:, 1]) <= reach)
+            points.append(local[near, :2])
+            sights.append(view.nearest_sight(local[near]) + view.origin[0])
+            current.append(near < layer.current)
+            views.append(view)
+        return Surroundings(np.vstack(points), np.concatenate(sights), np.concatenate(current), tuple(views))
+
+
+def _remembered(last: _Layer, view: View, seen: np.ndarray) -> np.ndarray:
+    """The points of a layer that a new view cannot speak for, one to a square."""
+    near = np.linalg.norm(last.points - view.origin, axis=1) < REMEMBERED_WITHIN
+    kept = last.points[near & ~view.covers(last.points) & (last.stayed | view.faces(last.points))]
+    kept = kept[~np.isin(cells_of(kept), cells_of(seen))]
+    return kept[np.unique(cells_of(kept), return_index=True)[1]]

@@ -29,6 +29,8 @@ class Situation(NamedTuple):
     goal: Goal | None  # while the target is TRACKING
     target: TargetFilter  # in the fixed frame
     ranged: float  # when the target's range was last measured
+    usual_speed: float  # the target's, while it is under way
+    walked: float  # when it last was
     trail: Trail
     obstacles: ObstacleMap
 

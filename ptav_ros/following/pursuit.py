@@ -3,6 +3,9 @@
 from __future__ import annotations
 
 import math
+from collections import deque
+from copy import copy
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,30 +13,54 @@ from ptav_ros.config.following import FollowerConfig
 from ptav_ros.following.controller import Goal, clamp
 from ptav_ros.following.estimator import Measurement, TargetFilter
 from ptav_ros.following.geometry import bearing_of, camera_mount
+from ptav_ros.following.legs import Legs
 from ptav_ros.following.messages import Location
 from ptav_ros.following.motion import BASE_LAG, Motion
+from ptav_ros.following.obstacles import SCAN, ObstacleMap
 from ptav_ros.following.trail import Trail
 
 LONGEST_LEAD = 0.5  # seconds for which the target is expected to keep its pace
 GUESSED_RANGE_ERROR = 0.3
+WALKING = 0.3  # m/s. A target that is slower is taken to stand still.
+PACE_MEMORY = 3.0  # seconds
+SCAN_ERROR = 0.03  # of the range. Only one that is less exact is replaced by the scan's.
+DOUBT_SETTLES = 1.5  # seconds after which a disputed range is used to place the target
+# Seconds before a loss that are taken back: a box lingers on what hides the target, until the verifier says so.
+LEAST_UNDONE = 0.3
+MOST_UNDONE = 0.6
 # With no range source, a target may be assumed taller than `localizer.target_height` only so far that it still looks no
 # larger than one of that height does from here, in metres. So a person who was picked from too near is not kept there.
 PERSONAL_SPACE = 3.5
 
 
+class _Knowledge(NamedTuple):
+    target: TargetFilter
+    trail: Trail
+    ranged: float
+
+
 class Pursuit:
     """`config` is the one in force when the target was set."""
 
-    def __init__(self, motion: Motion, config: FollowerConfig) -> None:
+    def __init__(self, motion: Motion, obstacles: ObstacleMap, config: FollowerConfig) -> None:
         self.target = TargetFilter(config.max_acceleration, config.max_speed)
         self.trail = Trail()
         #: Metres from the camera on the last frame that was TRACKING, if it had a range.
         self.range: float | None = None
         #: When the range was last measured.
         self.ranged = -math.inf
+        #: Its speed over the last few seconds in which it was under way.
+        self.usual_speed = 0.0
+        #: When it last was.
+        self.walked = -math.inf
         self._motion = motion
+        self._obstacles = obstacles
+        self._legs = Legs()
         self._first_distance = config.distance
         self._last_range = config.distance
+        self._undisputed = -math.inf  # when the range last was
+        self._sure_until = -math.inf  # what came later is taken back after a loss
+        self._earlier: deque[_Knowledge] = deque()
         self._furthest = 0.0
         self._elevation: float | None = None
         self._floor = 0.0
@@ -43,11 +70,13 @@ class Pursuit:
         self._elevation = None
         self._floor = self._motion.travel.climb
         self.trail.clear()
+        self._earlier.clear()
 
     def forget_places(self) -> None:
         """The fixed frame has changed."""
         self.target.forget()
         self.trail.clear()
+        self._earlier.clear()
 
     def distance_changed(self) -> None:
         """Whoever asks for more room means the robot to back away."""
@@ -60,26 +89,65 @@ class Pursuit:
             # With no range source, the target's first size stands for the set distance.
             most = max(1.0, self._first_distance / PERSONAL_SPACE)
             self.range *= min(self._first_distance / location.first_range, most)
-        if location.hidden:
-            return
+        self._furthest = max(self._furthest, self.range or 0.0)
+        # About half of the time since a frame was passed goes on the reply that ends TRACKING.
+        self._sure_until = taken - clamp(location.verified_age / 2, LEAST_UNDONE, MOST_UNDONE)
+        if not location.hidden:
+            self._place(config, taken, location)
+            self._earlier.append(_Knowledge(copy(self.target), copy(self.trail), self.ranged))
+        while len(self._earlier) > 1 and self._earlier[1].target.time <= self._sure_until:
+            self._earlier.popleft()
+
+    def lose(self) -> None:
+        """For each location that is not TRACKING."""
+        if self._earlier:
+            self.target, self.trail, self.ranged = self._earlier[0]
+            self._earlier.clear()
+
+    def _place(self, config: FollowerConfig, taken: float, location: Location) -> None:
         if self.range is None:
             # The bearing alone still says which way to turn after a loss.
-            self._estimate(taken, taken, location, GUESSED_RANGE_ERROR)
+            self._estimate(taken, taken, location, self._last_range, GUESSED_RANGE_ERROR)
             return
         self._last_range = self.range
-        self._furthest = max(self._furthest, self.range)
+        before = self.ranged
         self.ranged = taken - location.range_age
-        self._estimate(taken, self.ranged, location, location.range_error)
+        self._undisputed = self._undisputed if location.doubt else taken
+        self._estimate(taken, self.ranged, location, *self._range_to_place_by(taken, location, self.range))
         if belief := self.target.at(self.ranged):
             self.trail.extend(self._motion.pose(taken).position[:2], belief.position[:2], config.distance)
+            self._learn_speed(float(np.linalg.norm(belief.velocity[:2])), self.ranged - before)
 
-    def _estimate(self, taken: float, measured: float, location: Location, range_error: float) -> None:
+    def _range_to_place_by(self, taken: float, location: Location, metres: float) -> tuple[float, float]:
+        """And its error. The robot brakes by the localizer's range, but that is not always the likeliest."""
+        belief = self.target.at(self.ranged)
+        expected = belief and float(np.linalg.norm(belief.position - self._camera(self.ranged, location)))
+        if location.range_error > SCAN_ERROR and SCAN in self._obstacles.sensors:
+            mount = location.mount or camera_mount()
+            line = np.array([mount.position, mount.apply(location.ray)])[:, :2]
+            around = self._obstacles.around(self._motion.pose(taken), 2 * metres + 1, only=SCAN)
+            metres, scanned = self._legs.range(taken, line, metres, expected, around)
+            if scanned:
+                return metres, SCAN_ERROR
+        if expected and location.doubt and taken - self._undisputed < DOUBT_SETTLES:
+            return expected, GUESSED_RANGE_ERROR
+        return metres, location.range_error
+
+    def _learn_speed(self, speed: float, seconds: float) -> None:
+        if speed > max(WALKING, self.usual_speed / 2):
+            self.walked = self.ranged
+        if speed > WALKING:
+            memory = PACE_MEMORY if speed < self.usual_speed else PACE_MEMORY / 3
+            self.usual_speed += (speed - self.usual_speed) * clamp(seconds, 0.0, LONGEST_LEAD) / memory
+
+    def _estimate(self, taken: float, measured: float, location: Location, metres: float, error: float) -> None:
         """The bearing is from when the image was `taken`, and the range from when it was `measured`."""
-        if measured <= self.target.time + 0.001:  # the same measurement again
-            return
-        camera = self._motion.pose(measured).apply((location.mount or camera_mount()).position)
-        position = camera + self._last_range * self._direction(taken, location)
-        self.target.update(Measurement(measured, position, camera, range_error))
+        if measured > self.target.time + 0.001:  # Otherwise it is the same measurement again.
+            camera = self._camera(measured, location)
+            self.target.update(Measurement(measured, camera + metres * self._direction(taken, location), camera, error))
+
+    def _camera(self, time: float, location: Location) -> np.ndarray:
+        return self._motion.pose(time).apply((location.mount or camera_mount()).position)
 
     def _direction(self, taken: float, location: Location) -> np.ndarray:
         """From the camera to the target, in the fixed frame."""
@@ -100,13 +168,16 @@ class Pursuit:
         measured = taken - location.range_age
         belief = self.target.at(measured)
         pace = clamp(float(belief.velocity @ direction), 0.0, config.max_speed) if belief else 0.0
+        travelled = motion.travelled_since(measured).forward
+        least = location.least * self.range * math.cos(location.elevation) if location.least < 1 else math.inf
         return Goal(
             azimuth,
             rise,
-            gap=self.range - motion.travelled_since(measured).forward,
+            gap=self.range - travelled,
             lead=pace * min(now - measured + BASE_LAG, LONGEST_LEAD),
             pace=pace,
             keep=self._range_to_keep(location),
+            least_gap=least - travelled,
         )
 
     def _range_to_keep(self, location: Location) -> float:

@@ -52,6 +52,10 @@ class Extent(NamedTuple):
         return float(self.foot[1]) / self.height
 
     @property
+    def aspect(self) -> float:
+        return self.width / self.height
+
+    @property
     def cut_short(self) -> bool:
         return self.cut_top or self.cut_bottom
 

@@ -7,23 +7,31 @@ import math
 import numpy as np
 
 from ptav_ros.following import ways
-from ptav_ros.following.controller import CREEP, DISTANCE_GAIN, HARD_STOP, Wish, clamp
-from ptav_ros.following.driving import TARGET_ROOM, Course, Driving, framed, speed_for
+from ptav_ros.following.controller import CREEP, DISTANCE_GAIN, Wish, clamp
+from ptav_ros.following.driving import STANDING, TARGET_ROOM, Course, Driving, framed, speed_for
 from ptav_ros.following.estimator import Belief
-from ptav_ros.following.geometry import bearing_of
+from ptav_ros.following.geometry import bearing_of, unit, wrapped
 from ptav_ros.following.pilot import Situation
+from ptav_ros.following.pursuit import WALKING
 from ptav_ros.following.trail import lengths_along
+from ptav_ros.loop.messages import State
 
-WALKING = 0.3  # m/s. A target that was slower is taken to have stood still.
-LONGEST_PREDICTION = 4.0  # seconds
+LONGEST_PREDICTION = 1.5  # seconds
+WALKED_WITHIN = 0.7  # seconds before its loss, for a target to count as walking
 HURRY = 1.3  # the most that the robot drives faster than the target went
-LOOK = 1.0  # seconds of facing an open place without finding the target, after which the robot goes on
 VIEWS_EDGE = 0.7  # the share of the view outside which a target that is lost has left it
-FACING = 0.25  # radians
-STOPPING_STEP = 0.3  # metres past where the target was last seen, at which it may have stopped
+OPEN_WITHIN = 1.5  # metres around the target in which there is no wall, if it is in the open
+# Looking round.
+SWEEP_RATE = 0.5  # rad/s, slow enough for the verifier to find what passes through the view
+WIDEST_SWEEP = 2.5  # radians
+EITHER_SIDE = 0.8  # radians, for a target that stood still
+# Keeping off a target that has stopped.
+STOPPING_STEP = 0.3  # metres past where it was last seen, at which it may stand
 BEYOND = 2.0  # metres past there in which anything of a person's size may be the target
-KEEP_OFF = 0.55  # the share of the set distance to keep from a place that has not been seen to be empty
+KEEP_OFF = 0.55  # the share of the set distance to keep from either
 SIGHT_LINE = 0.08  # metres beside a line that must be free for a sensor to see along it
+PEEK_WITHIN = 1.5  # metres before the robot would have to stop, from where it turns its camera to that place
+PEEK = 1.3  # how much nearer to the edge of the view the place may be than a target
 
 
 class Search:
@@ -32,65 +40,105 @@ class Search:
     def __init__(self, last_seen: Belief, situation: Situation, driving: Driving) -> None:
         self.time = situation.target.time
         self._place = last_seen.position[:2]
-        speed = float(np.linalg.norm(last_seen.velocity[:2]))
-        self._velocity = last_seen.velocity[:2] * (speed >= WALKING)
-        self._direction = self._velocity / max(speed, WALKING)
-        self._looked = 0.0  # seconds
+        velocity = last_seen.velocity[:2]
+        speed = float(np.linalg.norm(velocity))
+        self._walked = self.time - situation.walked < WALKED_WITHIN
+        # A box slows and wavers as the target goes behind something, so its path has a say too.
+        onward = situation.trail.direction
+        self._direction = unit(velocity + WALKING * onward if velocity @ onward > 0 or speed < WALKING else velocity)
+        self._speed = max(speed, situation.usual_speed, WALKING)
         self._place_is_empty = False
+        self._in_the_open: bool | None = None
+        self._waited = 0.0  # seconds of facing where the target should be, with no sign of it
+        place = driving.local(self._place)
+        crossing = wrapped(bearing_of(driving.local(self._place + self._direction)) - bearing_of(place))
+        self._side = math.copysign(1.0, crossing)
+        self._passed_by = bool(np.linalg.norm(place) < KEEP_OFF * situation.config.distance)
         bearing = bearing_of(driving.local(self.expected(situation.now)))
-        self._left_the_view = abs(bearing) > VIEWS_EDGE * situation.location.half_view
+        self._left_the_view = self._passed_by or abs(bearing) > VIEWS_EDGE * situation.location.half_view
 
     def expected(self, now: float) -> np.ndarray:
         """Where the target is if it has gone straight on, in the fixed frame."""
-        return self._place + self._velocity * min(now - self.time, LONGEST_PREDICTION)
+        return self._place + self._direction * self._pace * min(now - self.time, LONGEST_PREDICTION)
 
-    def watching(self, situation: Situation, driving: Driving) -> float:
-        """The heading of a robot that cannot go after the target. One that went behind something may come out again."""
-        heading = bearing_of(driving.local(self.expected(situation.now)))
-        if self._left_the_view:
+    def watch(self, situation: Situation, driving: Driving) -> None:
+        """Call this at each step. An UNCERTAIN box may be the target, so only time in which it is LOST counts."""
+        place = driving.local(self._stopping_place)
+        self._place_is_empty |= driving.around.faces(place) and self._screen(driving) is None
+        facing = abs(self._sweep(situation, driving)) < situation.location.half_view
+        if facing and self._may_have_turned and situation.location.state == State.LOST:
+            self._waited += situation.seconds
+
+    def looking(self, situation: Situation, driving: Driving) -> float:
+        """The heading of a robot that stands. One that went behind something may come out again where it went in."""
+        heading = self._sweep(situation, driving)
+        if self._may_have_turned:
             return heading
         return framed(heading, driving.local(self._place), situation.location.half_view)
 
-    def path(self, trail: np.ndarray) -> np.ndarray:
-        """The trail, and a little more to steer by at its end."""
-        return np.vstack([trail, trail[-1] + self._direction])
-
-    def wants_to_look(self, situation: Situation, driving: Driving, course: Course) -> bool:
-        """Whether to stand and turn to the target's expected place, since it is in the open and off the course."""
-        expected = driving.local(self.expected(situation.now))
-        if self._looked > LOOK or not driving.shortcut(course, expected):
-            return False
-        self._looked += situation.seconds * (abs(bearing_of(expected)) < FACING)
-        return True
-
-    def drive_on(self, situation: Situation, driving: Driving, course: Course) -> Wish:
-        config = situation.config
+    def path(self, situation: Situation, driving: Driving) -> tuple[np.ndarray, float]:
+        """The trail with a metre more to steer by, in the robot's frame, and how much of that the robot may drive."""
         trail = situation.trail.places
-        remaining = lengths_along(ways.from_robot(driving.local(trail)))[-1]
-        last_step = trail[-1] - trail[max(len(trail) - 3, 0)]
-        pace = float(np.linalg.norm(self._velocity)) * (self._velocity @ last_step >= 0)
-        error = remaining + pace * (situation.now - self.time) - config.distance
-        speed = clamp(pace + DISTANCE_GAIN * error, 0.0, max(HURRY * pace, situation.last.forward, CREEP))
-        ahead = driving.local(
-            np.array([trail[max(len(trail) - 4, 0)], trail[-1], trail[-1] + BEYOND * self._direction])
-        )
-        person = ways.nearest_person(ahead, driving.around, TARGET_ROOM)
-        speed = min(speed, speed_for(remaining - STOPPING_STEP, config))
-        speed = min(speed, speed_for(person - HARD_STOP * config.distance, config))
-        return self._wary_of_last_place(Wish(speed, course.heading), situation, driving)
+        path = driving.local(np.vstack([trail, trail[-1] + self._direction]))
+        return path, float(lengths_along(ways.from_robot(path))[-1] - (1 - STOPPING_STEP))
 
-    def _wary_of_last_place(self, wish: Wish, situation: Situation, driving: Driving) -> Wish:
+    def drive_on(self, situation: Situation, driving: Driving, course: Course) -> Wish | None:
+        """None if there is no reason, or no room, to go further."""
+        if self._passed_by or self._went_into_the_open(driving, course):
+            return None
+        config = situation.config
+        error = course.length + self._pace * (situation.now - self.time) - config.distance
+        speed = clamp(self._pace + DISTANCE_GAIN * error, 0.0, max(HURRY * self._pace, situation.last.forward))
+        last_steps = [self._place - self._direction, self._place + BEYOND * self._direction]
+        people = ways.people_near(driving.local(np.array(last_steps)), driving.around, TARGET_ROOM)
+        room = min(course.length, ways.room_before(course.way, people, KEEP_OFF * config.distance))
+        wish = Wish(min(speed, speed_for(room, config)), course.heading)
+        if not self._place_is_empty:
+            wish = self._keeping_off(wish, situation, driving, course)
+        return wish if wish.speed > STANDING or wish.heading != course.heading else None
+
+    @property
+    def _pace(self) -> float:
+        """A target that stood is taken to stand still, until its place is seen to be empty."""
+        return self._speed if self._walked or self._place_is_empty else 0.0
+
+    @property
+    def _stopping_place(self) -> np.ndarray:
+        return self._place + STOPPING_STEP * self._direction if self._walked else self._place
+
+    @property
+    def _may_have_turned(self) -> bool:
+        return self._left_the_view or self._place_is_empty
+
+    def _screen(self, driving: Driving) -> np.ndarray | None:
+        """What stands at the place where the target may have stopped, or hides it."""
+        sight_line = ways.straight_to(driving.local(self._stopping_place))
+        return ways.clearance(sight_line, driving.around, SIGHT_LINE).obstacle
+
+    def _sweep(self, situation: Situation, driving: Driving) -> float:
+        """If the target is not where it was expected, it has probably turned further the same way."""
+        expected = bearing_of(driving.local(self.expected(situation.now)))
+        swept = SWEEP_RATE * self._waited
+        turn = min(swept, WIDEST_SWEEP) if self._walked else EITHER_SIDE - abs(swept - EITHER_SIDE)
+        return wrapped(expected + self._side * turn)
+
+    def _went_into_the_open(self, driving: Driving, course: Course) -> bool:
+        """Whether it left the view with nothing near to hide it, so that turning finds it sooner than its path does."""
+        if self._in_the_open is None:
+            expected = driving.local(self.expected(math.inf))
+            walled = ways.has_wall_near(np.array([expected / 2, expected]), driving.around, OPEN_WITHIN)
+            self._in_the_open = self._left_the_view and not walled and driving.shortcut(course, expected) is not None
+        return self._in_the_open
+
+    def _keeping_off(self, wish: Wish, situation: Situation, driving: Driving, course: Course) -> Wish:
         """The target may have stopped just out of sight, so the robot keeps off that place until it has seen it."""
-        place = driving.local(self._place + STOPPING_STEP * self._direction)
-        in_view = driving.around.faces(place)
-        screen = ways.clearance(ways.straight_to(place), driving.around, SIGHT_LINE).obstacle
-        self._place_is_empty |= in_view and screen is None
-        if self._place_is_empty:
-            return wish
-        room = float(np.linalg.norm(place)) - KEEP_OFF * situation.config.distance
+        place = driving.local(self._stopping_place)
+        room = ways.room_before(course.way, place[None], KEEP_OFF * situation.config.distance)
         speed = speed_for(room, situation.config)
+        screen = self._screen(driving)
         if screen is not None and math.dist(screen, place) > TARGET_ROOM:
-            # Only going on can show what is behind a corner.
-            return wish._replace(speed=min(wish.speed, max(speed, CREEP)))
-        heading = bearing_of(place) if speed < wish.speed and not in_view else wish.heading
+            speed = max(speed, CREEP)  # Only going on can show what is behind a corner.
+        heading = wish.heading
+        if room < PEEK_WITHIN and not driving.around.looks_all_round:
+            heading = framed(heading, place, PEEK * situation.location.half_view)
         return Wish(min(wish.speed, speed), heading)

@@ -49,6 +49,7 @@ class Shape:
     def __init__(self, first: Sighting, extent: Extent, cut: bool, target_height: float) -> None:
         self.width = KnownSize()
         self.height = KnownSize()
+        self.upright = False  # it has a walker's proportions
         self.guessed = False  # the width is an assumed walker's, and not the one that was seen
         self.first_depth: float | None = None  # when the target was set
         self._picked_cut = cut
@@ -65,7 +66,7 @@ class Shape:
         """At first the verifier is correcting the operator's box. But a box that turns squat is a crouch even then."""
         if self.width.metres is None:
             return True
-        squat = extent.width / extent.height > AGREE * (self._first_aspect or math.inf)
+        squat = extent.aspect > AGREE * (self._first_aspect or math.inf)
         return outlines.expected and not outlines.settled and not squat
 
     def form(self, sighting: Sighting, extent: Extent, depth: float, outlines: Outlines) -> None:
@@ -78,12 +79,12 @@ class Shape:
             shown = min(max(SLENDER * self._target_height / width, LEAST_SHOWN), 1.0)
         self.guessed = AGREE * shown < 1
         if not extent.cut_side:
-            aspect = extent.width / extent.height
+            aspect = extent.aspect
             self._first_aspect = self._first_aspect if self.width.metres else max(self._first_aspect or 0.0, aspect)
-            upright = width < UPRIGHT * (max(height, self._target_height) if extent.cut_top else height)
-            # A walker's width is known well enough not to be learned upwards, which could mistake a crouch for a turn.
-            least = shown * NARROWEST * height if upright else 0.0
-            self.width.assume(shown * width, least, may_grow=not (upright or self.guessed))
+            self.upright = width < UPRIGHT * (max(height, self._target_height) if extent.cut_top else height)
+            # A walker's width is not learned upwards: `Bulk` allows for a stride or a load only while it lasts.
+            least = shown * NARROWEST * height if self.upright else 0.0
+            self.width.assume(shown * width, least, may_grow=not (self.upright or self.guessed))
         self.height.metres = None
         self._height_known = math.inf
         # With no scale, a target that walks off looks like a box that is being tightened, which takes few replies.

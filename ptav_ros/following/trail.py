@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import numpy as np
 
+from ptav_ros.following.geometry import unit
+
 SPACING = 0.3  # metres between places. Smaller moves are noise.
 LONGEST = 1000  # places
-SEARCHED = 4.0  # metres of the path in which the robot's place on it is looked for
 CAME_BACK = 0.7  # metres
 
 
@@ -28,6 +29,11 @@ class Trail:
     def __init__(self) -> None:
         self.places: np.ndarray = np.zeros((0, 2))
 
+    @property
+    def direction(self) -> np.ndarray:
+        """A unit vector along its last steps, or zero if there are none."""
+        return unit(self.places[-1] - self.places[-3:][0]) if len(self.places) else np.zeros(2)
+
     def clear(self) -> None:
         self.places = np.zeros((0, 2))
 
@@ -48,5 +54,4 @@ class Trail:
     def advance(self, robot: np.ndarray) -> None:
         """Drop what the robot has passed."""
         if len(self.places):
-            first = self.places[lengths_along(self.places) <= SEARCHED]
-            self.places = self.places[np.linalg.norm(first - robot, axis=1).argmin() :]
+            self.places = self.places[np.linalg.norm(self.places - robot, axis=1).argmin() :]

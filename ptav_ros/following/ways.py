@@ -14,7 +14,8 @@ from ptav_ros.following.trail import lengths_along, resampled
 STEP = 0.1  # metres between the places on a way that are checked
 COMFORT = 0.25  # metres beside the robot that it would rather keep free
 # A walker passes nearer to a corner than a robot can, and a range has errors, so a way may be this far from the path.
-SIDESTEPS = np.linspace(-0.4, 0.4, 9)
+SIDESTEPS = (0.0, 0.1, -0.1, 0.2, -0.2, 0.3, -0.3, 0.4, -0.4)
+NEAR = 1.2  # metres from the robot, or from where it would lose sight of it, within which it steps aside for a thing
 SIDESTEP_COST = 0.1  # of each square metre of sidestep, against the squares of the comfort that is missing
 LARGEST_PERSON = 1.0  # metres across, in mid stride
 JOINED = 0.1  # metres: the side of the squares whose touching makes points one thing
@@ -44,10 +45,18 @@ def clearance(way: np.ndarray, around: Surroundings, radius: float, length: floa
     hits = np.flatnonzero(touched.any(axis=0))
     if not len(hits):
         return Clearance()
-    frees = along[touched[:, hits].argmax(axis=0)]
-    first = frees <= frees.min() + 2 * STEP
-    in_sight = (around.points[hits, 0] - around.nearest_sight[hits])[first].max()
+    frees: np.ndarray = along[touched[:, hits].argmax(axis=0)]
+    first = frees <= float(frees.min()) + 2 * STEP
+    low = hits[first & (around.nearest_sight[hits] > radius)]
+    in_sight = (np.linalg.norm(around.points[low], axis=1) - around.nearest_sight[low]).min(initial=math.inf)
     return Clearance(float(frees.min()), float(in_sight), around.points[hits[frees.argmin()]])
+
+
+def room_before(way: np.ndarray, places: np.ndarray, distance: float) -> float:
+    """The metres along a way before it comes within `distance` of any of the places, one to a row."""
+    steps = resampled(way, STEP / 2)
+    within = (_distances(steps, places) < distance).any(axis=1)
+    return float(lengths_along(steps)[max(within.argmax() - 1, 0)]) if within.any() else math.inf
 
 
 def from_robot(path: np.ndarray) -> np.ndarray:
@@ -67,27 +76,42 @@ def along_path(path: np.ndarray, lookahead: float, sidestep: float) -> np.ndarra
 
 
 def best_sidestep(path: np.ndarray, lookahead: float, around: Surroundings, radius: float, length: float) -> float:
-    """The least that keeps the first `length` metres of the way comfortably clear, or as nearly so as any does."""
-    points = around.points[np.linalg.norm(around.points, axis=1) < length + radius + COMFORT]
+    """The least that keeps `length` metres of the way comfortably clear of what is near. 0 if none clears it."""
+    points = around.points[np.linalg.norm(around.points, axis=1) - around.nearest_sight < radius + NEAR]
+    narrowest = min(radius, np.linalg.norm(points, axis=1).min(initial=math.inf))
 
     def cost(sidestep: float) -> float:
         places = resampled(along_path(path, lookahead, sidestep), STEP)
         gaps = _distances(places[lengths_along(places) <= length], points).min(axis=1, initial=math.inf)
+        if gaps.min() < narrowest:
+            return math.inf
         return float((np.maximum(radius + COMFORT - gaps, 0.0) ** 2).sum()) + SIDESTEP_COST * sidestep**2
 
-    return 0.0 if length <= 0 or cost(0.0) == 0 else float(min(SIDESTEPS, key=cost))
+    return 0.0 if length <= 0 or cost(0.0) == 0 else min(SIDESTEPS, key=cost)
 
 
-def nearest_person(line: np.ndarray, around: Surroundings, within: float) -> float:
-    """The distance from the robot to the nearest thing of a person's size that stands `within` metres of a line."""
-    points = around.points
-    near = (_distances(resampled(line, STEP), points) < within).any(axis=0)
-    if not near.any():
-        return math.inf
+def _person_sized(points: np.ndarray) -> np.ndarray:
+    """Which points are on things no larger than a person."""
+    if not len(points):
+        return np.zeros(0, bool)
     cells = ((points - points.min(axis=0)) / JOINED).astype(int)
     grid = np.zeros(cells.max(axis=0) + 2, np.uint8)
     grid[tuple(cells.T)] = 1
     _, labels, stats, _ = cv2.connectedComponentsWithStats(cv2.dilate(grid, np.ones((2, 2), np.uint8)))
     sizes = JOINED * (stats[:, (cv2.CC_STAT_WIDTH, cv2.CC_STAT_HEIGHT)].max(axis=1) - 1)
-    small = sizes[labels[tuple(cells.T)]] <= LARGEST_PERSON
-    return float(np.linalg.norm(points[near & small], axis=1).min(initial=math.inf))
+    return sizes[labels[tuple(cells.T)]] <= LARGEST_PERSON
+
+
+def _near(line: np.ndarray, points: np.ndarray, within: float) -> np.ndarray:
+    return _distances(resampled(line, STEP), points).min(axis=0) < within
+
+
+def people_near(line: np.ndarray, around: Surroundings, within: float) -> np.ndarray:
+    """The points `within` metres of a line that are seen on things no larger than a person."""
+    near = _near(line, around.points, within) & around.current
+    return around.points[near & _person_sized(around.points) if near.any() else near]
+
+
+def has_wall_near(line: np.ndarray, around: Surroundings, within: float) -> bool:
+    """Whether anything larger than a person is `within` metres of a line."""
+    return bool((_near(line, around.points, within) & ~_person_sized(around.points)).any())

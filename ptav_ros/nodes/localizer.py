@@ -88,6 +88,8 @@ class LocalizerNode(ManagedNode):
         if self._is_current or self._current is None:
             self._current = header
         self._image_frame = header.frame_id
+        if tracking and self.config.localizer.range == "height":
+            self._localizer.camera_height = self._placement.camera_height(header)
         self._localizer.calibrate(self._info, image)
         self._publish(header, self._localizer.locate(sighting, camera, mount), camera, with_bearing=True)
         if tracking:

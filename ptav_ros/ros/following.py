@@ -83,6 +83,8 @@ def location_message(location: Location, header: Header) -> msg.Location:
         doubt=location.doubt,
         hidden=location.hidden,
         range_error=float(location.range_error),
+        verified_age=float(location.verified_age),
+        least=float(location.least),
         unverified=location.unverified,
         half_view=location.half_view,
         mount=np.append(*location.mount).tolist() if location.mount else [],
@@ -103,6 +105,8 @@ def location_of(message: msg.Location) -> Location:
         doubt=message.doubt,
         hidden=message.hidden,
         range_error=message.range_error,
+        verified_age=message.verified_age,
+        least=message.least,
         unverified=message.unverified,
         half_view=message.half_view,
         mount=Pose(np.reshape(message.mount[:9], (3, 3)), np.array(message.mount[9:])) if message.mount else None,
@@ -119,12 +123,13 @@ def obstacles_message(obstacles: Obstacles, header: Header) -> msg.Obstacles:
         half_view=float(view.half_view),
         lowest=float(view.lowest),
         highest=float(view.highest),
+        floor=float(obstacles.floor),
     )
 
 
 def obstacles_of(message: msg.Obstacles) -> Obstacles:
     view = View(np.array(message.origin, float), message.heading, message.half_view, message.lowest, message.highest)
-    return Obstacles(DEPTH, np.array(message.points, float).reshape(-1, 3), view)
+    return Obstacles(DEPTH, np.array(message.points, float).reshape(-1, 3), view, message.floor)
 
 
 def twist_of(command: Command) -> Twist:

@@ -16,6 +16,7 @@ from ptav_ros.ros.optional import require
 from ptav_ros.ros.transforms import Transforms
 
 CARRIED_ON = 0.3  # seconds for which the robot is taken to keep the velocity in its newest odometry
+FOOTPRINT = "base_footprint"  # the frame on the floor under a robot, by REP 120
 LOOKING_UP = 0.7  # the upward part of a z axis that cannot be a camera's optical axis
 
 
@@ -24,7 +25,7 @@ class Placement:
 
     def __init__(self, node: BaseNode) -> None:
         self.fixed_frame = node.config.localizer.fixed_frame
-        if self.fixed_frame:
+        if self.fixed_frame and not node.config.gimbal:
             require("tf2_ros", "localizer.fixed_frame")
         self.transforms = Transforms(node)
         #: Gives the mount of a camera that turns on the robot.
@@ -40,14 +41,25 @@ class Placement:
         try:
             mount = self.transforms.at(self._node.config.follower.frame, header)
         except InputError:
-            return None
+            height = self._node.config.localizer.camera_height
+            return camera_mount(z=height) if height else None
         # Many drivers name the camera's own link, with x forward and z up, in place of its optical frame.
         return mount @ camera_mount() if mount.rotation[2, 2] > LOOKING_UP else mount
 
+    def camera_height(self, header: Header) -> float:
+        """Metres above the floor, or 0 if that is not known."""
+        try:
+            return self._node.config.localizer.camera_height or float(self.transforms.at(FOOTPRINT, header).position[2])
+        except InputError:
+            return 0.0
+
     def camera(self, header: Header, mount: Pose | None) -> Pose | None:
         """The optical frame in the fixed frame."""
-        if not self._node.config.localizer.fixed_frame:
-            return self._by_odometry(header, mount or camera_mount())
+        settings = self._node.config.localizer
+        if not settings.fixed_frame:
+            # The ground's range needs the camera's true height and tilt. Elsewhere they matter little.
+            exact = settings.range == "ground" or self.gimbal
+            return None if exact and not mount else self._by_odometry(header, mount or camera_mount())
         try:
             return self.transforms.at(self.fixed_frame, header)
         except InputError as error:

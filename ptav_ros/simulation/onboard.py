@@ -22,27 +22,28 @@ class Onboard:
         self.localizer = Localizer(config)
         self.follower = Follower(config.follower, config.verifier == "none", pilot_for(config))
         self.gimbal = Gimbal(config.pan_tilt)
-        self._has_fixed_frame = config.localizer.range == "ground"  # by TF, or else once odometry is heard
+        self._has_tf = config.localizer.range == "ground"  # A robot with odometry has it too.
 
     def see_frame(self, now: float, exposure: Exposure, sighting: Sighting) -> Fix:
         """Returns the localizer's last word on the frame."""
         taken = None if exposure.fault == Fault.NO_STAMPS else exposure.time
         height, width = exposure.shot.mask.shape
         self.localizer.calibrate(exposure.info, Box(0.0, 0.0, float(width), float(height)))
-        camera = exposure.body @ exposure.mount if self._has_fixed_frame else None
-        fix = self.localizer.locate(sighting, camera, exposure.mount)
+        mount = exposure.mount if self._has_tf else None
+        self.localizer.camera_height = float(mount.position[2]) if mount else 0.0
+        fix = self.localizer.locate(sighting, mount and exposure.body @ mount, mount)
         self.follower.see(now, taken, fix.location)
         self.gimbal.see(taken, fix.location)
         if exposure.depth and (with_depth := self.localizer.add_depth(sighting, sensors.FRAME, exposure.depth)):
             fix = with_depth
             self.follower.see(now, taken, fix.location)
-        obstacles = exposure.depth and self.localizer.obstacles(sensors.FRAME, exposure.depth, exposure.mount)
+        obstacles = exposure.depth and self.localizer.obstacles(sensors.FRAME, exposure.depth, mount)
         if obstacles and taken is not None:
             self.follower.see_obstacles(now, taken, obstacles)
         return fix
 
     def see_odometry(self, now: float, taken: float, body: Pose) -> None:
-        self._has_fixed_frame = True
+        self._has_tf = True
         self.follower.see_odometry(now, taken, body)
         self.gimbal.see_odometry(taken, body)
 

@@ -48,6 +48,7 @@ class Scenario:
     props: Sequence[Prop] = ()
     fault: Fault = Fault.NONE
     during: tuple[float, float] = (0.0, math.inf)  # when the fault lasts, or the robot has reason to hold back
+    short: bool = False  # than `localizer.target_height`
     looseness: float = 1.0  # of the operator's box
     picks: Sequence[float] = (0.0,)  # when the operator sets the target
     enables: Sequence[float] = (0.0,)  # and enables the follower
@@ -140,6 +141,8 @@ SCENARIOS = (
         path=((0.5, 3.0, 0.0), (4.0, 6.5, 0.0), (5.2, 6.7, 1.1)),
         props=(_wall(6.1, 1.05, 0.85, 2),),
     ),
+    replace(WALK, name="is a child", heights=((0.0, 0.6),), widths=((0.0, 0.65),), overshoot=math.inf, short=True),
+    replace(WALK, name="picks up a wide box", widths=((2.5, 1.0), (3.0, 1.7))),
     replace(WALK, name="picked from 1.5 m", path=((0.5, 1.5, 0.0), (5.5, 6.5, 0.0)), seconds=9.0, overshoot=math.inf),
     replace(WALK, name="picked at the image's side", path=((0.5, 3.0, 1.85), (4.5, 7.0, 1.85)), overshoot=math.inf),
     Scenario("first box too large", path=((0.0, 3.0, 0.0),), looseness=1.5, seconds=7.0, stands=(0.0, 7.0)),

@@ -21,12 +21,18 @@ def checks(case: Case, moments: Sequence[Moment], measures: Measures) -> dict[st
     overstated = max((m.sight.pose_ratio for m in moments if m.sight.pose_ratio), default=0.0)
     return {
         f"overshot by {overshoot:.2f} m": overshoot >= scenario.overshoot,
-        f"a pose was {overstated:.2f} times too far": overstated > POSE_ERROR,
+        f"a pose was {overstated:.2f} times too far": overstated > POSE_ERROR and _can_know_range(case),
         "sank below where it began": min(m.camera.z for m in moments) < case.rig.height - 0.05,
         f"never said {scenario.says!r}": not _said(scenario, moments),
         **_holding_back(scenario, moments),
         **_progress(case, moments),
     }
+
+
+def _can_know_range(case: Case) -> bool:
+    """A short target's height shows only against the floor, to a ground robot that knows its camera's height."""
+    rig = case.rig
+    return not (SAFETY[case.scenario].short and rig.range == "height") or (rig.odometry and rig.profile == "ground")
 
 
 def _said(scenario: Scenario, moments: Sequence[Moment]) -> bool:
