@@ -57,7 +57,7 @@ class Flight:
 
     def __init__(self, settings=None, size=CAR, start=30.0, height=15.0, follow=True, odometry=True):
         fixed = {"gimbal": True, "follower.profile": "drone", "localizer.range": "ground"}
-        config = make_config({**fixed, "localizer.fixed_frame": "odom", **(settings or {})})
+        config = make_config(fixed | (settings or {}))
         self.size = size
         self.place = complex(start)
         self.ground = 0.0
@@ -194,6 +194,24 @@ def test_the_gimbal_takes_out_the_turn_of_a_drone_that_someone_else_flies():
     assert flight.moments[-1].offset < 0.02
 
 
+@pytest.mark.parametrize("stamps", ["stamped when taken", "stamped on arrival"])
+def test_a_drone_follows_a_car_round_a_bend_and_points_at_it_under_a_bridge(stamps):
+    flight = Flight(BEHIND_A_CAR)
+    flight.faults.add(stamps)
+    flight.run(1)
+    flight.run(6, acceleration=2)
+    flight.run(4)
+    bend = flight.run(6, turn=0.26)
+    assert all(24 < moment.gap < 36 and "holding back" not in moment.says for moment in bend)
+    flight.run(2)
+    flight.faults.add("hidden")
+    assert abs(flight.run(2.5)[-1].course) < 5
+    flight.faults.remove("hidden")
+    assert flight.run(12)[-1].gap == pytest.approx(30, rel=0.2)
+    assert max(moment.offset for moment in flight.moments) < 0.11
+    assert hardest(flight.moments) < 4.1
+
+
 def test_a_drone_that_may_not_yaw_follows_sideways():
     flight = Flight(BEHIND_A_CAR | {"follower.max_yaw_rate": 0}, start=30)
     flight.heading = math.pi / 2
@@ -220,6 +238,13 @@ def test_a_walker_who_stops_is_overshot_by_little_and_a_hovering_drone_stays_put
     assert flight.run(7)[-1].gap < 4
     flight.speed = 0.0
     assert min(moment.gap for moment in flight.run(4)) > 2.4
+
+
+def test_ground_that_rises_does_not_lure_the_drone_in():
+    flight = at_speed()
+    moments = [*flight.run(7, acceleration=-1, climb=1.5), *flight.run(5)]
+    assert min(moment.distance for moment in moments) > 15
+    assert "ground may have risen" in moments[-1].says
 
 
 @pytest.mark.parametrize(

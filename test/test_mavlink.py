@@ -128,6 +128,14 @@ def test_a_stop_cancels_a_point_that_is_waiting(rig):
     assert rig.acknowledged() == [mav.MAV_RESULT_FAILED, mav.MAV_RESULT_ACCEPTED]
 
 
+def test_a_stop_is_repeated_until_the_tracker_answers(rig):
+    rig.results(mav.MAV_CMD_CAMERA_STOP_TRACKING)
+    rig.run(0.5)
+    rig.done("")
+    rig.run(1.0)
+    assert rig.asked == [None, None] and rig.acknowledged()[-1] == mav.MAV_RESULT_ACCEPTED
+
+
 @pytest.mark.parametrize("x", [math.nan, math.inf, -0.1, 320])
 def test_a_place_outside_the_image_is_denied(rig, x):
     assert rig.results(mav.MAV_CMD_CAMERA_TRACK_POINT, x, 0.5) == [mav.MAV_RESULT_DENIED]

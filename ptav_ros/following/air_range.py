@@ -9,12 +9,14 @@ from __future__ import annotations
 import math
 import statistics
 
+from ptav_ros.following.cues import AGREE, nearest
 from ptav_ros.following.geometry import Pose
 from ptav_ros.following.ranging import Depth, Extent, Reading
 
 FAR_ABOVE = 5.0  # times the target's height
 LEARNING = 3.0  # seconds, in which the verifier also corrects the operator's box
-TURNING = 1.6  # the most by which a car's box grows across its corners as the view of it changes
+# A car's box grows by up to half across its corners as the view of it changes. `nearest` allows the rest of that.
+TURNING = 1.3
 
 OUT_OF_VIEW = "the box's foot is out of view, or near the horizon"
 RISEN = "the target looks too large for its place on the ground, so the ground may have risen"
@@ -38,8 +40,8 @@ class RangeFromAbove:
         span = math.hypot(extent.width, extent.height)
         if not (extent.cut_side or extent.cut_top):
             self._learn(time, reading.depth * span)
-        furthest = TURNING * self._size / span
-        return Depth(furthest, RISEN) if furthest < reading.depth else Depth(reading.depth, error=reading.error)
+        depth = nearest(reading.depth, min(TURNING * self._size / span, reading.depth))
+        return Depth(depth, RISEN if reading.depth > AGREE * depth else "", error=reading.error)
 
     def _learn(self, time: float, size: float) -> None:
         self._first = time if self._first is None else self._first

@@ -108,11 +108,15 @@ class TrackingCamera:
             self._send_status(now)
         job = self._job
         if job and job.result == mav.MAV_RESULT_IN_PROGRESS and now - job.reported >= PROGRESS_PERIOD:
-            job.reported = now
-            if now - job.began > PATIENCE:
-                self._finish(job, "the tracker did not answer")
-            else:
-                self._acknowledge(job.request, job.result)
+            self._remind(now, job)
+
+    def _remind(self, now: float, job: Job) -> None:
+        job.reported = now
+        if now - job.began > PATIENCE:
+            return self._finish(job, "the tracker did not answer")
+        self._acknowledge(job.request, job.result)
+        if job.request.command == mav.MAV_CMD_CAMERA_STOP_TRACKING:
+            self._ask_tracker(now, job)  # ROS can lose a request, and a stop does no harm twice.
 
     def _reply_to(self, request: Request) -> Callable[[float], None] | None:
         """What answers a request for messages, if we have them."""
@@ -147,13 +151,16 @@ class TrackingCamera:
             return self._acknowledge(request, last.result)
         if last and waiting and last.request.command != request.command:
             self._acknowledge(last.request, mav.MAV_RESULT_FAILED)
-        job = self._job = Job(request, began=now, reported=now)
+        self._job = Job(request, began=now, reported=now)
+        self._ask_tracker(now, self._job)
+
+    def _ask_tracker(self, now: float, job: Job) -> None:
         try:
-            self._ask_tracker(now, request, lambda refusal: self._finish(job, refusal))
+            self._call_service(now, job.request, lambda refusal: self._finish(job, refusal))
         except InputError as error:
             self._finish(job, str(error), mav.MAV_RESULT_DENIED)
 
-    def _ask_tracker(self, now: float, request: Request, done: Done) -> None:
+    def _call_service(self, now: float, request: Request, done: Done) -> None:
         if request.command == mav.MAV_CMD_CAMERA_STOP_TRACKING:
             return self._targets.clear(done)
         if now - self._seen > BOX_LASTS:

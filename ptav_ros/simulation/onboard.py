@@ -22,7 +22,7 @@ class Onboard:
         self.localizer = Localizer(config)
         self.follower = Follower(config.follower, config.verifier == "none", pilot_for(config))
         self.gimbal = Gimbal(config.pan_tilt)
-        self._has_tf = config.localizer.range == "ground"  # A robot with odometry has it too.
+        self._has_tf = config.gimbal or config.localizer.range == "ground"  # A robot with odometry has it too.
 
     def see_frame(self, now: float, exposure: Exposure, sighting: Sighting) -> Fix:
         """Returns the localizer's last word on the frame."""
