@@ -27,6 +27,7 @@ LONGEST_BREAK = 0.5  # seconds without TRACKING after which the tracker's scale 
 WIDTH = "its width"
 NO_SIZE = "nothing measures the target's size: use a tracker that measures scale, a verifier that outlines, or depth"
 NEVER_WHOLE = "the target has not been in view from head to foot yet, so it may be much nearer than it looks"
+CUT_TWICE = "the image cuts off both its height and its width, so it may be much nearer than it looks"
 NO_FOOT = "the box's foot is out of view, or not on the ground in front of the camera"
 PICKED_CUT = "the first box was cut off, so the range is from a walker's width: pick the target again while it is whole"
 OVERRULED = "the target may be crouching or partly hidden, so the range is from {}, the nearest cue"
@@ -62,7 +63,7 @@ class BoxRange:
             found = self._checked(sighting, reading._replace(depth=depth))
         else:
             self._bulk.fade(seconds)
-            found = self._carried(reading.depth, sighting.scale, self._may_be_striding(sighting.time, extent))
+            found = self._carried(sighting, extent, reading.depth)
         age = self._age_of_size(sighting)
         return Depth(None, NO_SIZE) if age is None else found._replace(age=age)
 
@@ -152,11 +153,14 @@ class BoxRange:
         """A target whose head has just left the top of the image is not crouching, and its swell is fresh."""
         return self.shape.upright and not extent.cut_bottom and 0 <= time - self._whole < SWELL_MEMORY
 
-    def _carried(self, limit: float, scale: float | None, striding: bool) -> Depth:
+    def _carried(self, sighting: Sighting, extent: Extent, limit: float) -> Depth:
         """With the box cut off, the source gives only a limit, and what was learned before must do."""
+        scale = sighting.scale
         by_swell = self._swell.depth(scale)
         others = self._others(by_swell or 0.0, scale)
-        if by_swell and striding and WIDTH in others:
+        if extent.cut_side and others.keys() == {WIDTH}:
+            return Depth(None, CUT_TWICE)
+        if by_swell and WIDTH in others and self._may_be_striding(sighting.time, extent):
             others[WIDTH] = max(others[WIDTH], min(STRIDING * others[WIDTH], by_swell))
         if not others:
             return Depth(None, NO_FOOT if self._on_ground else NEVER_WHOLE)

@@ -132,6 +132,7 @@ class Posture:
         self._horizons = RecentMedian(USUAL_POSTURE)
         self._horizon = 0.0
         self._usual = 0.0
+        self._undisputed: float | None = None  # the usual horizon when the source last stood
         self._standing: float | None = None  # the usual horizon before the source was overruled, while that lasts
         self._products = RecentMedian(SMOOTHING)
         self._product = math.inf  # the least of depth times scale since then
@@ -144,12 +145,15 @@ class Posture:
     def hold(self, time: float, source: float, checked: float, scale: float | None) -> float:
         """The depth to believe, given the source's and what the other cues made of it."""
         if source > AGREE * checked and scale and (self.changing or self._standing is not None):
-            self._standing = self._usual if self._standing is None else self._standing
+            if self._standing is None:
+                self._standing = self._usual if self._undisputed is None else self._undisputed
             self._product = min(self._product, self._products.add(time, checked * scale))
         elif self._standing is not None:
             stands_again = abs(self._horizon - self._standing) <= STEADY_HORIZON
             if stands_again or source <= AGREE * self.limit(scale):
                 self.restart()
+        elif source <= AGREE * checked and not self.changing:
+            self._undisputed = self._usual
         return min(checked, self.limit(scale))
 
     def limit(self, scale: float | None) -> float:

@@ -107,7 +107,11 @@ class Driving:
         if math.isclose(heading, course.heading, abs_tol=1e-6):
             return None
         way = np.array([(0.0, 0.0), self._lookahead * np.array([math.cos(heading), math.sin(heading)]), target])
-        clear = ways.clearance(way, self.around, self._config.radius + ways.COMFORT, self._checked(way))
+        # The target may be nearer than its range says, and is not in its own way.
+        itself = ways.people_near(np.array([target / 2, target]), self.around, TARGET_ROOM)
+        clear = ways.clearance(
+            way, ways.without(self.around, itself), self._config.radius + ways.COMFORT, self._checked(way)
+        )
         return Course(way) if clear.obstacle is None else None
 
     def within_room(self, wish: Wish, course: Course) -> tuple[Wish, np.ndarray | None]:

@@ -120,7 +120,7 @@ class Follower:
         self._heard = now
         self._freeze.see(location.repeated, self.motion.travel)
         if taken is not None and location.state == State.TRACKING:
-            self.pursuit.see(self._config, taken, location)
+            self._location = self.pursuit.see(self._config, taken, location)
         else:
             self.pursuit.lose()
 

@@ -9,13 +9,14 @@ import numpy as np
 from ptav_ros.following import ways
 from ptav_ros.following.controller import CREEP, Goal, Wish, approach, clamp, next_command, stop_firmly, stopping_speed
 from ptav_ros.following.driving import Course, Driving, framed
-from ptav_ros.following.geometry import bearing_of, unit, wrapped
+from ptav_ros.following.geometry import unit, wrapped
 from ptav_ros.following.messages import Activity, Status
+from ptav_ros.following.obstacles import DEPTH
 from ptav_ros.following.pilot import Situation, Steering
 from ptav_ros.following.search import Search
 from ptav_ros.following.trail import lengths_along
 
-RANGE_LASTS = 0.5  # seconds before a loss in which there must have been a range, for the path to lead to the target
+RANGE_LASTS = 2.0  # seconds before a loss in which there must have been a range, for the path to lead to the target
 WIGGLE = 0.1  # metres by which noise makes a straight path longer
 COMING_BACK = 0.5  # m/s towards the robot
 ACROSS_A_BEND = 0.58  # the share of the set distance outside which the robot can always stop, as the crow flies
@@ -65,7 +66,7 @@ class GroundPilot:
         wish = wish._replace(heading=wrapped(goal.azimuth + under_way * wrapped(course.heading - goal.azimuth)))
         doubt = situation.location.doubt
         status = Status(f"holding back: {doubt}" if doubt else "following")
-        return self._drive(situation, driving, wish, course, target, Activity.FOLLOWING, status)
+        return self._drive(situation, driving, wish, course, goal.azimuth, Activity.FOLLOWING, status)
 
     def _go_after(self, situation: Situation, driving: Driving, why: str) -> Steering:
         last_seen = situation.target.at(situation.target.time)
@@ -74,18 +75,17 @@ class GroundPilot:
         if not (self._search and self._search.time == situation.target.time):
             self._search = Search(last_seen, situation, driving)
         search = self._search
-        expected = driving.local(search.expected(situation.now))
         search.watch(situation, driving)
+        look = situation.goal.azimuth if situation.goal else search.looking(situation, driving)
         hindrance = _why_not_drive_on(situation)
         if not hindrance:
             path, length = search.path(situation, driving)
             course = self._course(driving, path)._replace(length=length)
             if wish := search.drive_on(situation, driving, course):
                 status = Status(f"going on along its path: {why}")
-                return self._drive(situation, driving, wish, course, expected, Activity.SEARCHING, status)
-        heading = situation.goal.azimuth if situation.goal else search.looking(situation, driving)
+                return self._drive(situation, driving, wish, course, look, Activity.SEARCHING, status)
         status = Status(f"looking where it went: {why}" + (f", and {hindrance}" if hindrance else ""))
-        return self._stand(situation, driving, Wish(heading=heading), Activity.SEARCHING, status)
+        return self._stand(situation, driving, Wish(heading=look), Activity.SEARCHING, status)
 
     def _course(self, driving: Driving, path: np.ndarray) -> Course:
         path = driving.mended(path)
@@ -98,17 +98,20 @@ class GroundPilot:
         driving: Driving,
         wish: Wish,
         course: Course,
-        target: np.ndarray,
+        look: float,
         activity: Activity,
         status: Status,
     ) -> Steering:
+        """`look` is the heading to take if the way is blocked."""
         wish, obstacle = driving.within_room(wish, course)
         if obstacle is not None:
             side = "ahead" if obstacle[0] > 0 else "behind"
             activity = Activity.BLOCKED
             status = Status(f"stopped: something is in the way, {np.linalg.norm(obstacle):.1f} m {side}")
         if obstacle is not None and obstacle[0] > 0:
-            wish = wish._replace(heading=_heading_while_blocked(situation, driving, obstacle, target))
+            # A depth camera must also see when the obstacle has gone.
+            by_depth = DEPTH in situation.obstacles.sensors and not driving.around.looks_all_round
+            wish = wish._replace(heading=framed(look, obstacle, situation.location.half_view) if by_depth else look)
         return Steering(next_command(situation.config, wish, situation.last, situation.seconds), activity, status)
 
     def _stand(
@@ -158,10 +161,3 @@ def _why_not_drive_on(situation: Situation) -> str:
     if not len(situation.trail.places) or situation.target.time - situation.ranged > RANGE_LASTS:
         return "its path is not known"
     return ""
-
-
-def _heading_while_blocked(situation: Situation, driving: Driving, obstacle: np.ndarray, target: np.ndarray) -> float:
-    """Towards the target, but so that a camera sees when the obstacle has gone."""
-    if any(view.half_view > math.pi / 2 for view in driving.around.views) and len(driving.around.views) == 1:
-        return bearing_of(target)
-    return framed(bearing_of(target), obstacle, situation.location.half_view)

@@ -3,42 +3,54 @@
 from __future__ import annotations
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
 from ptav_ros.following import ways
+from ptav_ros.following.controller import clamp
 from ptav_ros.following.obstacles import Surroundings
 
 BESIDE = 0.3  # metres from the camera's ray within which the target's legs are
 THICKNESS = 0.1  # metres from what a scan sees to the target's middle
 FIRST_FIND = 1.35  # the most by which the box's range may be off
-CONTINUES = 0.4  # metres from the expected range
+CONTINUES = 0.5  # metres from the expected range
 LASTS = 1.0  # seconds for which the last find says where to look
 LEARNING = 0.1  # the share of its error by which the box's correction moves with each find
 
 
+class Find(NamedTuple):
+    range: float
+    in_front: bool  # of everything else on the ray, so that the target cannot be nearer
+
+
 class Legs:
     def __init__(self) -> None:
+        #: What a range from the box has lately been multiplied by, to give the scan's.
+        self.correction = 1.0
         self._found = -math.inf
-        self._correction = 1.0
 
-    def range(
-        self, time: float, line: np.ndarray, by_box: float, expected: float | None, around: Surroundings
-    ) -> tuple[float, bool]:
-        """And whether the scan gave it. `line` is the camera, and one metre of range further along its ray."""
-        camera, step = line[0], line[1] - line[0]
+    def find(
+        self, time: float, ray: np.ndarray, by_box: float, expected: float | None, around: Surroundings
+    ) -> Find | None:
+        """`ray` is the camera's place, and the place one metre of range further towards the target."""
+        camera = ray[0]
+        step = ray[1] - camera
         level = max(float(np.linalg.norm(step)), 1e-6)
-        guess = by_box * self._correction
-        low, high = guess / FIRST_FIND, guess * FIRST_FIND
+        guess = by_box * self.correction
+        limits = guess / FIRST_FIND, guess * FIRST_FIND
         if expected and time - self._found <= LASTS:
             guess = expected
-            low, high = expected - CONTINUES, expected + CONTINUES
-        points = ways.people_near(np.array([camera + low * step, camera + high * step]), around, BESIDE)
+            limits = expected - CONTINUES, expected + CONTINUES
+        points = ways.people_near(camera + np.outer(limits, step), around, BESIDE)
         if not len(points):
-            return by_box * self._correction, False
+            return None
         ranges = ((points - camera) @ step / level + THICKNESS) / level
-        nearest = ranges[np.abs(ranges - guess).argmin()]
-        found = float(ranges[np.abs(ranges - nearest) < 2 * BESIDE].mean())
+        likeliest = ranges[np.abs(ranges - guess).argmin()]
+        found = float(ranges[np.abs(ranges - likeliest) < 2 * BESIDE].mean())
+        if not 1 / FIRST_FIND**2 < found / by_box < FIRST_FIND**2:  # It has followed someone else's legs.
+            return None
         self._found = time
-        self._correction += LEARNING * (min(max(found / by_box, 1 / FIRST_FIND), FIRST_FIND) - self._correction)
-        return found, True
+        self.correction += LEARNING * (clamp(found / by_box, 1 / FIRST_FIND, FIRST_FIND) - self.correction)
+        before = camera + np.outer((0.0, max(found - 4 * BESIDE, 0.0)), step)
+        return Find(found, in_front=not ways.is_anything_near(before, around, BESIDE))

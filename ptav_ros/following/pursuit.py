@@ -13,7 +13,7 @@ from ptav_ros.config.following import FollowerConfig
 from ptav_ros.following.controller import Goal, clamp
 from ptav_ros.following.estimator import Measurement, TargetFilter
 from ptav_ros.following.geometry import bearing_of, camera_mount
-from ptav_ros.following.legs import Legs
+from ptav_ros.following.legs import Find, Legs
 from ptav_ros.following.messages import Location
 from ptav_ros.following.motion import BASE_LAG, Motion
 from ptav_ros.following.obstacles import SCAN, ObstacleMap
@@ -82,21 +82,25 @@ class Pursuit:
         """Whoever asks for more room means the robot to back away."""
         self._furthest = math.inf
 
-    def see(self, config: FollowerConfig, taken: float, location: Location) -> None:
-        """For each location that is TRACKING."""
+    def see(self, config: FollowerConfig, taken: float, location: Location) -> Location:
+        """For each location that is TRACKING. Returns it with the range in metres to go by."""
+        location = self._in_metres(location)
+        likeliest = location.range and location.range * self._legs.correction
+        if location.range and not location.hidden and (legs := self._find_legs(taken, location, location.range)):
+            likeliest = legs.range
+            location = location._replace(range=min(legs.range, location.range), range_error=SCAN_ERROR)
+            if legs.in_front:
+                location = location._replace(range=legs.range, range_age=0.0, doubt="", rough=False, least=1.0)
         self.range = location.range
-        if self.range and location.first_range:
-            # With no range source, the target's first size stands for the set distance.
-            most = max(1.0, self._first_distance / PERSONAL_SPACE)
-            self.range *= min(self._first_distance / location.first_range, most)
         self._furthest = max(self._furthest, self.range or 0.0)
         # About half of the time since a frame was passed goes on the reply that ends TRACKING.
         self._sure_until = taken - clamp(location.verified_age / 2, LEAST_UNDONE, MOST_UNDONE)
         if not location.hidden:
-            self._place(config, taken, location)
+            self._place(config, taken, location, likeliest)
             self._earlier.append(_Knowledge(copy(self.target), copy(self.trail), self.ranged))
         while len(self._earlier) > 1 and self._earlier[1].target.time <= self._sure_until:
             self._earlier.popleft()
+        return location
 
     def lose(self) -> None:
         """For each location that is not TRACKING."""
@@ -104,34 +108,43 @@ class Pursuit:
             self.target, self.trail, self.ranged = self._earlier[0]
             self._earlier.clear()
 
-    def _place(self, config: FollowerConfig, taken: float, location: Location) -> None:
-        if self.range is None:
+    def _in_metres(self, location: Location) -> Location:
+        """With no range source, the target's first size stands for the set distance."""
+        if not (location.range and location.first_range):
+            return location
+        most = max(1.0, self._first_distance / PERSONAL_SPACE)
+        return location._replace(range=location.range * min(self._first_distance / location.first_range, most))
+
+    def _place(self, config: FollowerConfig, taken: float, location: Location, metres: float | None) -> None:
+        """`metres` is the likeliest range, which is not always the one to brake by."""
+        if metres is None:
             # The bearing alone still says which way to turn after a loss.
             self._estimate(taken, taken, location, self._last_range, GUESSED_RANGE_ERROR)
             return
-        self._last_range = self.range
+        self._last_range = metres
         before = self.ranged
         self.ranged = taken - location.range_age
         self._undisputed = self._undisputed if location.doubt else taken
-        self._estimate(taken, self.ranged, location, *self._range_to_place_by(taken, location, self.range))
+        expected = self._expected_range(self.ranged, location)
+        if expected and location.doubt and taken - self._undisputed < DOUBT_SETTLES:
+            self._estimate(taken, self.ranged, location, expected, GUESSED_RANGE_ERROR)
+        else:
+            self._estimate(taken, self.ranged, location, metres, location.range_error)
         if belief := self.target.at(self.ranged):
             self.trail.extend(self._motion.pose(taken).position[:2], belief.position[:2], config.distance)
             self._learn_speed(float(np.linalg.norm(belief.velocity[:2])), self.ranged - before)
 
-    def _range_to_place_by(self, taken: float, location: Location, metres: float) -> tuple[float, float]:
-        """And its error. The robot brakes by the localizer's range, but that is not always the likeliest."""
-        belief = self.target.at(self.ranged)
-        expected = belief and float(np.linalg.norm(belief.position - self._camera(self.ranged, location)))
-        if location.range_error > SCAN_ERROR and SCAN in self._obstacles.sensors:
-            mount = location.mount or camera_mount()
-            line = np.array([mount.position, mount.apply(location.ray)])[:, :2]
-            around = self._obstacles.around(self._motion.pose(taken), 2 * metres + 1, only=SCAN)
-            metres, scanned = self._legs.range(taken, line, metres, expected, around)
-            if scanned:
-                return metres, SCAN_ERROR
-        if expected and location.doubt and taken - self._undisputed < DOUBT_SETTLES:
-            return expected, GUESSED_RANGE_ERROR
-        return metres, location.range_error
+    def _expected_range(self, time: float, location: Location) -> float | None:
+        belief = self.target.at(time)
+        return float(np.linalg.norm(belief.position - self._camera(time, location))) if belief else None
+
+    def _find_legs(self, taken: float, location: Location, by_box: float) -> Find | None:
+        if location.range_error <= SCAN_ERROR or SCAN not in self._obstacles.sensors:
+            return None
+        mount = location.mount or camera_mount()
+        ray = np.array([mount.position, mount.apply(location.ray)])[:, :2]
+        around = self._obstacles.around(self._motion.pose(taken), 2 * by_box + 1, only=SCAN)
+        return self._legs.find(taken, ray, by_box, self._expected_range(taken, location), around)
 
     def _learn_speed(self, speed: float, seconds: float) -> None:
         if speed > max(WALKING, self.usual_speed / 2):
@@ -154,7 +167,7 @@ class Pursuit:
         return self._motion.pose(taken).rotation @ (location.mount or camera_mount()).rotation @ location.ray
 
     def goal(self, config: FollowerConfig, now: float, taken: float, location: Location) -> Goal:
-        """`location` is the last that `see` was given."""
+        """`location` is the last that `see` returned."""
         motion = self._motion
         direction = self._direction(taken, location)
         azimuth = bearing_of(motion.pose(now).rotation.T @ direction)

@@ -16,7 +16,7 @@ from ptav_ros.following.pursuit import WALKING
 from ptav_ros.following.trail import lengths_along
 from ptav_ros.loop.messages import State
 
-LONGEST_PREDICTION = 1.5  # seconds
+FURTHEST_PREDICTION = 1.6  # metres
 WALKED_WITHIN = 0.7  # seconds before its loss, for a target to count as walking
 HURRY = 1.3  # the most that the robot drives faster than the target went
 VIEWS_EDGE = 0.7  # the share of the view outside which a target that is lost has left it
@@ -48,7 +48,6 @@ class Search:
         self._direction = unit(velocity + WALKING * onward if velocity @ onward > 0 or speed < WALKING else velocity)
         self._speed = max(speed, situation.usual_speed, WALKING)
         self._place_is_empty = False
-        self._in_the_open: bool | None = None
         self._waited = 0.0  # seconds of facing where the target should be, with no sign of it
         place = driving.local(self._place)
         crossing = wrapped(bearing_of(driving.local(self._place + self._direction)) - bearing_of(place))
@@ -56,10 +55,14 @@ class Search:
         self._passed_by = bool(np.linalg.norm(place) < KEEP_OFF * situation.config.distance)
         bearing = bearing_of(driving.local(self.expected(situation.now)))
         self._left_the_view = self._passed_by or abs(bearing) > VIEWS_EDGE * situation.location.half_view
+        # With nothing near to hide it, turning finds it sooner than its path does.
+        further = driving.local(self._place + FURTHEST_PREDICTION * self._direction)
+        walled = ways.has_wall_near(np.array([further / 2, further]), driving.around, OPEN_WITHIN)
+        self._in_the_open = self._left_the_view and not walled
 
     def expected(self, now: float) -> np.ndarray:
         """Where the target is if it has gone straight on, in the fixed frame."""
-        return self._place + self._direction * self._pace * min(now - self.time, LONGEST_PREDICTION)
+        return self._place + self._direction * min(self._pace * (now - self.time), FURTHEST_PREDICTION)
 
     def watch(self, situation: Situation, driving: Driving) -> None:
         """Call this at each step. An UNCERTAIN box may be the target, so only time in which it is LOST counts."""
@@ -84,7 +87,7 @@ class Search:
 
     def drive_on(self, situation: Situation, driving: Driving, course: Course) -> Wish | None:
         """None if there is no reason, or no room, to go further."""
-        if self._passed_by or self._went_into_the_open(driving, course):
+        if self._passed_by or self._in_the_open:
             return None
         config = situation.config
         error = course.length + self._pace * (situation.now - self.time) - config.distance
@@ -121,14 +124,6 @@ class Search:
         swept = SWEEP_RATE * self._waited
         turn = min(swept, WIDEST_SWEEP) if self._walked else EITHER_SIDE - abs(swept - EITHER_SIDE)
         return wrapped(expected + self._side * turn)
-
-    def _went_into_the_open(self, driving: Driving, course: Course) -> bool:
-        """Whether it left the view with nothing near to hide it, so that turning finds it sooner than its path does."""
-        if self._in_the_open is None:
-            expected = driving.local(self.expected(math.inf))
-            walled = ways.has_wall_near(np.array([expected / 2, expected]), driving.around, OPEN_WITHIN)
-            self._in_the_open = self._left_the_view and not walled and driving.shortcut(course, expected) is not None
-        return self._in_the_open
 
     def _keeping_off(self, wish: Wish, situation: Situation, driving: Driving, course: Course) -> Wish:
         """The target may have stopped just out of sight, so the robot keeps off that place until it has seen it."""

@@ -46,17 +46,17 @@ def clearance(way: np.ndarray, around: Surroundings, radius: float, length: floa
     if not len(hits):
         return Clearance()
     frees: np.ndarray = along[touched[:, hits].argmax(axis=0)]
-    first = frees <= float(frees.min()) + 2 * STEP
+    first = frees <= frees.min() + 2 * STEP
     low = hits[first & (around.nearest_sight[hits] > radius)]
     in_sight = (np.linalg.norm(around.points[low], axis=1) - around.nearest_sight[low]).min(initial=math.inf)
-    return Clearance(float(frees.min()), float(in_sight), around.points[hits[frees.argmin()]])
+    return Clearance(float(frees.min()), float(in_sight), around.points[hits[int(frees.argmin())]])
 
 
 def room_before(way: np.ndarray, places: np.ndarray, distance: float) -> float:
     """The metres along a way before it comes within `distance` of any of the places, one to a row."""
     steps = resampled(way, STEP / 2)
     within = (_distances(steps, places) < distance).any(axis=1)
-    return float(lengths_along(steps)[max(within.argmax() - 1, 0)]) if within.any() else math.inf
+    return float(lengths_along(steps)[max(int(within.argmax()) - 1, 0)]) if within.any() else math.inf
 
 
 def from_robot(path: np.ndarray) -> np.ndarray:
@@ -110,6 +110,16 @@ def people_near(line: np.ndarray, around: Surroundings, within: float) -> np.nda
     """The points `within` metres of a line that are seen on things no larger than a person."""
     near = _near(line, around.points, within) & around.current
     return around.points[near & _person_sized(around.points) if near.any() else near]
+
+
+def without(around: Surroundings, points: np.ndarray) -> Surroundings:
+    """All but some of its points."""
+    kept = _distances(points, around.points).min(axis=0, initial=math.inf) > 0
+    return Surroundings(around.points[kept], around.nearest_sight[kept], around.current[kept], around.views)
+
+
+def is_anything_near(line: np.ndarray, around: Surroundings, within: float) -> bool:
+    return bool(_near(line, around.points, within).any())
 
 
 def has_wall_near(line: np.ndarray, around: Surroundings, within: float) -> bool:
