@@ -55,8 +55,7 @@ class FollowerNode(ManagedNode):
         self.create_subscription(Location, topics.LOCATION, self._on_location, 10)
         self.create_subscription(Obstacles, topics.OBSTACLES, self._on_obstacles, 2)
         self.create_subscription(Empty, topics.HEARTBEAT, lambda _: self._follower.permit.renew(time.monotonic()), 1)
-        if topic := self.config.follower.scan_topic:
-            self.create_subscription(LaserScan, topic, self._on_scan, qos_profile_sensor_data)
+        self.create_subscription(LaserScan, self.config.follower.scan_topic, self._on_scan, qos_profile_sensor_data)
         OdometryInput(self, self._on_body, self._transforms)
         offer(self, SetBool, topics.ENABLE, lambda request, _: self._switch(request.data))
         offer(self, Trigger, topics.ENABLE_WHILE_HEARD, lambda *_: self._switch(True, leased=True))
@@ -98,7 +97,7 @@ class FollowerNode(ManagedNode):
                 raise InputError("it has no stamp")
             obstacles = of_scan(scan, self._transforms.at(self.config.follower.frame, scan.header))
         except InputError as error:
-            remedy = "Put that right, or set follower.scan_topic to a topic that nothing publishes"
+            remedy = "Put that right, or go without it by follower.scan_topic:=none"
             self._follower.sensor_fault = f"the laser scan cannot be used: {error}. {remedy}"
         else:
             self._follower.sensor_fault = ""

@@ -45,8 +45,9 @@ class OdometryInput:
         self._on_pose = on_pose
         self._heard = -math.inf
         self._polled = 0  # the last transform's stamp
-        if topic := node.config.follower.odometry_topic:
-            node.create_subscription(Odometry, topic, self._on_odometry, qos_profile_sensor_data)
+        node.create_subscription(
+            Odometry, node.config.follower.odometry_topic, self._on_odometry, qos_profile_sensor_data
+        )
         if transforms and node.config.localizer.fixed_frame:
             node.every(POLLING, lambda: self._poll(transforms))
 

@@ -31,13 +31,14 @@ class Onboard:
         self.localizer.calibrate(exposure.info, Box(0.0, 0.0, float(width), float(height)))
         mount = exposure.mount if self._has_tf else None
         self.localizer.camera_height = float(mount.position[2]) if mount else 0.0
-        fix = self.localizer.locate(sighting, mount and exposure.body @ mount, mount)
+        camera = mount and exposure.body @ mount
+        fix = self.localizer.locate(sighting, camera, mount)
         self.follower.see(now, taken, fix.location)
         self.gimbal.see(taken, fix.location)
         if exposure.depth and (with_depth := self.localizer.add_depth(sighting, sensors.FRAME, exposure.depth)):
             fix = with_depth
             self.follower.see(now, taken, fix.location)
-        obstacles = exposure.depth and self.localizer.obstacles(sensors.FRAME, exposure.depth, mount)
+        obstacles = exposure.depth and self.localizer.obstacles(sensors.FRAME, exposure.depth, mount, camera)
         if obstacles and taken is not None:
             self.follower.see_obstacles(now, taken, obstacles)
         return fix

@@ -1,0 +1,188 @@
+"""The follower with odometry and a laser scan, on a plan: walls are segments, and the camera sees what none hides."""
+
+import cmath
+import math
+from itertools import pairwise
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+
+from ptav_ros.config.following import FollowerConfig
+from ptav_ros.errors import InputError
+from ptav_ros.following.errand import Errand, Outcome, Terms
+from ptav_ros.following.follower import PERIOD, Follower
+from ptav_ros.following.geometry import Pose
+from ptav_ros.following.messages import Activity, Command, Location
+from ptav_ros.following.obstacles import of_scan
+from ptav_ros.loop.messages import State
+from ptav_ros.simulation.robot import Robot
+from ptav_ros.simulation.world import Camera
+
+BEAMS = np.exp(1j * np.linspace(-math.pi, math.pi, 240, endpoint=False))
+CORNER = [(-2 + 0.9j, 5 + 0.9j), (5 + 0.9j, 5 + 12j), (-2 - 0.9j, 6.8 - 0.9j), (6.8 - 0.9j, 6.8 + 12j)]
+ROUND_THE_CORNER = [(0, 3), (2.9, 5.9), (8.9, 5.9 + 6j)]
+STRAIGHT_ON = [(0, 3), (6, 9)]
+
+
+def square(centre, side):
+    return list(pairwise(centre + side / 2 * np.array([1 + 1j, -1 + 1j, -1 - 1j, 1 - 1j, 1 + 1j])))
+
+
+def ranges(origin, rays, walls):
+    starts, ends = (np.array(walls).T - origin)[:, :, None]
+    with np.errstate(all="ignore"):
+        cross = (rays.conj() * (ends - starts)).imag
+        along, share = (starts.conj() * (ends - starts)).imag / cross, (starts.conj() * rays).imag / cross
+    return np.where((along > 0) & (share >= 0) & (share <= 1), along, np.inf).min(axis=0)
+
+
+def scan_of(distances, **fields):
+    usual = {"angle_min": -math.pi, "angle_increment": math.tau / len(BEAMS), "range_min": 0.1, "range_max": 10.0}
+    return SimpleNamespace(**{**usual, "ranges": distances, **fields})
+
+
+class Plan:
+    def __init__(self, route, walls=(), odometry=True, scanner=True):
+        self.follower = Follower(FollowerConfig())
+        self.robot = Robot(Camera())
+        self.walls = [(50, 50 + 1j), *walls]
+        self.odometry = odometry
+        self.scanner = scanner
+        self.origin = Pose.planar(40.0, -7.0, 2.0)  # of the plan, in the odometry's frame
+        self.target_id = 1
+        self.state = None  # in place of what the camera would see
+        self.now = -1.0
+        self.log = []
+        self._times, self._places = (np.array(part) for part in zip(*route, strict=True))
+        self.run(1)
+        self.follower.enable(self.now, True)
+
+    @property
+    def target(self):
+        return complex(np.interp(self.now, self._times, self._places))
+
+    def run(self, seconds, each=lambda: None):
+        for _ in range(round(seconds / PERIOD)):
+            self.now += PERIOD
+            self._sense()
+            command = self.follower.step(self.now)
+            self.robot.drive(command, PERIOD)
+            place = self.robot.place
+            self.log.append(SimpleNamespace(place=place, gap=abs(self.target - place), command=command))
+            if result := each():
+                return result
+
+    def _sense(self):
+        now, place, yaw = self.now, self.robot.place, self.robot.camera.yaw
+        if self.odometry:
+            self.follower.see_odometry(now, now, self.origin @ Pose.planar(place.real, place.imag, yaw))
+        if self.scanner and round(now / PERIOD) % 2:
+            distances = ranges(place, BEAMS * cmath.rect(1, yaw), self.walls + square(self.target, 0.3))
+            self.follower.see_obstacles(now, now, of_scan(scan_of(distances), Pose.planar()))
+        gap, azimuth = cmath.polar((self.target - place) * cmath.rect(1, -yaw))
+        seen = abs(azimuth) < 0.56 and ranges(place, np.array([(self.target - place) / gap]), self.walls[:5])[0] > gap
+        state = self.state or (State.TRACKING if seen else State.LOST)
+        fields = {"azimuth": azimuth, "range": gap, "range_error": 0.02} if state == State.TRACKING else {}
+        self.follower.see(now, now, Location(self.target_id, state, **fields))
+
+
+def test_it_takes_a_corner_on_the_targets_path_and_finds_it_again_through_a_reset_of_the_odometry():
+    plan = Plan(ROUND_THE_CORNER, CORNER)
+    plan.run(1.5)
+    plan.origin = Pose.planar()
+    assert plan.run(4, lambda: plan.follower.activity == Activity.SEARCHING)
+    plan.run(8)
+    path = np.concatenate([np.linspace(0, 5.9, 100), 5.9 + np.linspace(0, 6j, 100)])
+    assert max(abs(path - moment.place).min() for moment in plan.log) < 0.35
+    assert plan.follower.activity == Activity.FOLLOWING
+    assert plan.log[-1].gap == pytest.approx(3, abs=0.4)
+
+
+def test_it_keeps_off_a_target_that_stops_just_round_the_corner_unrecognised():
+    plan = Plan([(0, 3), (2.9, 5.9), (4.7, 5.9 + 1.8j)], CORNER)
+    assert plan.run(6, lambda: plan.follower.activity == Activity.SEARCHING)
+    plan.state = State.LOST
+    plan.run(9)
+    assert min(moment.gap for moment in plan.log) > 1.5
+    assert plan.follower.halted
+
+
+@pytest.mark.parametrize(("missing", "words"), [("odometry", "no odometry"), ("scanner", "no laser scan or depth")])
+def test_without_either_sensor_it_brakes_within_its_limit_drives_no_further_and_says_what_it_lacks(missing, words):
+    plan = Plan(STRAIGHT_ON, **{missing: False})
+    plan.run(3)
+    plan.state = State.UNCERTAIN
+    plan.run(3)
+    speeds = [moment.command.forward for moment in plan.log[-61:]]
+    assert speeds[0] > 0.8
+    assert all(0 <= before - after <= 1.5 * PERIOD + 1e-9 for before, after in pairwise(speeds))
+    assert not any(speeds[20:])
+    assert words in plan.follower.lacks
+    assert words in plan.follower.status.summary
+
+
+def test_it_stops_short_of_a_crate_and_goes_on_and_stops_at_once_when_its_scan_does():
+    plan = Plan(STRAIGHT_ON, 4 * [(50, 50 + 1j)])  # The camera sees over what comes after these.
+    plan.run(1.5)
+    plan.walls += square(3.5, 0.8)
+    plan.run(4)
+    assert plan.follower.activity == Activity.BLOCKED
+    assert 0.2 < 3.1 - plan.robot.place.real - plan.follower.config.radius < 0.7
+    del plan.walls[5:]
+    plan.run(1.5)
+    assert plan.log[-1].command.forward > 1
+    plan.scanner = False
+    plan.run(0.5)
+    assert plan.log[-1].command == Command()
+    assert "laser scan has stopped" in plan.follower.status.warning
+
+
+def test_it_gives_way_to_the_target_but_not_into_a_wall_behind():
+    plan = Plan([(0, 3), (2, 1)], [(-0.9 - 2j, -0.9 + 2j)])
+    plan.run(5)
+    assert -0.9 + plan.follower.config.radius < plan.robot.place.real < -0.2
+    assert "behind" in plan.follower.status.summary
+
+
+def test_a_scan_is_placed_by_its_lasers_pose_and_read_by_rep_117():
+    upside_down = Pose(np.diag([1.0, -1.0, -1.0]), np.array([0.2, 0.0, 0.3]))
+    scan = scan_of([2, math.nan, math.inf, 0, 0.05, -math.inf, 11], angle_min=math.pi / 2, angle_increment=math.pi / 10)
+    assert of_scan(scan, upside_down).points == pytest.approx(np.array([[0.2, -2, 0.3], [0.1, 0, 0.3]]))
+    for fields in ({"ranges": []}, {"angle_min": math.nan}, {"range_max": 0.0}):
+        with pytest.raises(InputError):
+            of_scan(scan_of([1.0], **fields), upside_down)
+
+
+def test_a_lease_lasts_only_while_it_is_renewed_and_a_heartbeat_starts_nothing():
+    plan = Plan(STRAIGHT_ON, scanner=False)
+    plan.follower.enable(plan.now, True, leased=True)
+    plan.run(2, lambda: plan.follower.permit.renew(plan.now))
+    assert plan.log[-1].command.forward > 0.5
+    plan.run(0.55)
+    assert plan.log[-1].command == Command()
+    plan.run(1, lambda: plan.follower.permit.renew(plan.now))
+    assert not plan.follower.enabled
+    assert "no longer heard" in plan.follower.status.summary
+
+
+@pytest.mark.parametrize(
+    ("terms", "change", "outcome"),
+    [
+        (Terms(arrive_after=1), {}, Outcome.ARRIVED),
+        (Terms(duration=1, arrive_after=1), {}, Outcome.TIME_UP),
+        (Terms(duration=1), {"state": State.LOST}, Outcome.TARGET_LOST),
+        (Terms(), {"state": State.LOST}, Outcome.TARGET_LOST),
+        (Terms(), {"target_id": 2}, Outcome.TARGET_CHANGED),
+        (Terms(patience=1), {"scanner": False}, Outcome.NO_INPUT),
+        (Terms(patience=1), {"walls": [*5 * [(50, 50 + 1j)], *square(1.5, 0.8)]}, Outcome.BLOCKED),
+    ],
+)
+def test_an_errand_names_how_it_ended(terms, change, outcome):
+    plan = Plan([(0, 3), (2, 5)])
+    errand = Errand(terms, plan.now)
+    plan.run(0.3)
+    vars(plan).update(change)
+    ending = plan.run(10, lambda: errand.ending(plan.now, plan.follower))
+    assert ending.outcome == outcome
+    assert ending.message
