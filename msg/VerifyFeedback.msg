@@ -13,3 +13,4 @@ Neighbour[] neighbours
 Lesson[] lessons
 float32[] outline  # x and y of each polygon's corners in turn
 uint16[] corner_counts
+bool partly_hidden

@@ -92,6 +92,10 @@ def test_sam_gives_what_the_librarys_does(models, exact):
         [[56, 56], [28, 28], [14, 14]],
     )
     model = Sam2VideoModel.from_pretrained(models[0], config=config).eval()
+    # The encoder takes the window for the middle of an image of the usual 1024 pixels, with its own attention windows.
+    trunk = model.vision_encoder.backbone
+    usual = torch.nn.functional.interpolate(trunk.pos_embed, size=(256, 256), mode="bicubic")
+    trunk.pos_embed.data = usual[..., 100:156, 100:156].detach()
     with torch.no_grad():
         first, second = (model.get_image_features(normalised(window.pixels), return_dict=True) for window in windows)
         fine, middle, coarse = (

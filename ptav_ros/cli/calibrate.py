@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import argparse
-import os
 from pathlib import Path
 
 from ptav_ros.cli import options
@@ -38,12 +37,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         action="store_true",
         help="Start from round numbers. Otherwise the footage adjusts the present weights.",
     )
-    parser.add_argument(
-        "--jobs",
-        type=options.bounded(int, 1, 256),
-        default=min(8, len(os.sched_getaffinity(0))),
-        help="Sequences to run at once; by default %(default)s.",
-    )
+    options.add_jobs(parser)
     options.add_repeats(parser)
     options.add_config(parser, ("tracker", "device"))
 

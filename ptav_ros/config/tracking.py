@@ -49,6 +49,9 @@ class LoopConfig:
 @dataclass(frozen=True)
 class FusionConfig:
     weights: str = setting("", "A file from `ptav calibrate`, for `fusion` and `sam2`. Empty takes the shipped one.")
+    rests: bool = setting(
+        True, "On a CPU, check rarely while the track is plain. False takes a whole core, as a GPU's verifier does."
+    )
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ from scipy.special import expit
 
 from ptav_ros.errors import InputError
 from ptav_ros.evaluation.samples import Boxes, Sample
-from ptav_ros.verifiers.fusion.framing import Framing
+from ptav_ros.verifiers.fusion.framing import MOST_PADDING, Framing
 from ptav_ros.verifiers.fusion.phases import KEEP, REGAIN
 from ptav_ros.verifiers.fusion.score import KINDS, TERMS, Score, terms_of, weights_of
 
@@ -59,6 +59,12 @@ COMMON_SENSE = Score(
 )
 FRAMING_RIDGE = 0.03  # the overlap that a change of 1 in a number of the framing must gain, on one video
 LEAST_GAIN = 0.65  # A fit sees one correction at a time, and not the lag that a lower gain would build up.
+FRAMING_BOUNDS = {
+    "margin": (-0.3, 0.3),
+    "padding": (0.0, float(MOST_PADDING)),
+    **dict.fromkeys(("drawn_size", "drawn_place"), (0.0, 1.0)),
+    **dict.fromkeys(("centre_gain", "growth_gain", "shrink_gain"), (LEAST_GAIN, 1.0)),
+}
 FRAMING_SAMPLES = 60  # of each video, at most
 
 
@@ -159,20 +165,21 @@ def fit_framing(videos: Collection[list[Boxes]], prior: Framing) -> Framing:
 
     def fitted(framing: Framing, names: tuple[str, ...], blended: bool) -> Framing:
         start = np.array([getattr(framing, name) for name in names])
+        units = np.array([max(FRAMING_BOUNDS[name][1], 1.0) for name in names])
 
         def changed(values: np.ndarray) -> Framing:
             return framing._replace(**dict(zip(names, values.tolist(), strict=True)))
 
         def loss(values: np.ndarray) -> float:
-            return FRAMING_RIDGE * float(np.square(values - start).sum()) - _overlap(changed(values), videos, blended)
+            return FRAMING_RIDGE * float(np.square((values - start) / units).sum()) - _overlap(
+                changed(values), videos, blended
+            )
 
-        bounds = [
-            (-0.3, 0.3) if name == "margin" else (0.0 if name.startswith("drawn") else LEAST_GAIN, 1.0)
-            for name in names
-        ]
-        return changed(minimize(loss, start, method="L-BFGS-B", bounds=bounds, options={"eps": 1e-3, "maxiter": 12}).x)
+        bounds = [FRAMING_BOUNDS[name] for name in names]
+        return changed(minimize(loss, start, method="L-BFGS-B", bounds=bounds, options={"eps": 1e-3, "maxiter": 25}).x)
 
-    return fitted(fitted(prior, Framing._fields[:3], blended=False), Framing._fields[3:], blended=True)
+    around = fitted(prior, ("margin", "padding", "drawn_size", "drawn_place"), blended=False)
+    return fitted(around, ("centre_gain", "growth_gain", "shrink_gain"), blended=True)
 
 
 def fit(samples: list[Sample], priors: dict[str, Score]) -> dict[str, Score]:

@@ -2,27 +2,21 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
-from functools import lru_cache, partial
+from functools import partial
 from pathlib import Path
 
 from tqdm import tqdm
 
 from ptav_ros.box import Box
 from ptav_ros.config import Config
+from ptav_ros.evaluation.runner import shared_pipeline
 from ptav_ros.evaluation.samples import Sample, Seen, labelled, read_samples, write_samples
 from ptav_ros.evaluation.sequence import Sequence
 from ptav_ros.evaluation.workers import in_parallel
 from ptav_ros.loop.messages import Request
 from ptav_ros.media.outputs import writing
-from ptav_ros.pipeline import Pipeline
 from ptav_ros.verifiers.fusion.observe import Candidate
 from ptav_ros.verifiers.fusion.verifier import Fusion
-
-
-@lru_cache(maxsize=1)
-def _pipeline(config: Config) -> Pipeline:
-    return Pipeline(replace(config, verifier_threads=config.verifier_threads or 1))
 
 
 def _samples(config: Config, sequence: Sequence) -> list[Sample]:
@@ -32,11 +26,12 @@ def _samples(config: Config, sequence: Sequence) -> list[Sample]:
         box, tight = candidate.sighting.box, candidate.sighting.outline.box
         run.append(Seen(request.frame, box, candidate.observation, candidate.chance, request.box, tight, drawn))
 
-    pipeline = _pipeline(config)
+    pipeline = shared_pipeline(config)
     assert isinstance(pipeline.verifier, Fusion)
     pipeline.verifier.recorder = record
     for _ in pipeline.run(sequence.frames(), sequence.first_box, sequence.fps):
         pass
+    pipeline.verifier.recorder = None
     return labelled(sequence, run)
 
 

@@ -75,14 +75,10 @@ def _code() -> str:
 
 
 @lru_cache(maxsize=2)
-def _pipeline(config: Config) -> Pipeline:
-    """Warmed up, so that compiling and loading count as no sequence's CPU time, and delay none of its replies."""
+def shared_pipeline(config: Config) -> Pipeline:
+    """One for each process, so that compiling and loading count as no sequence's CPU time."""
     cv2.setNumThreads(1)
-    pipeline = Pipeline(replace(config, verifier_threads=config.verifier_threads or 1))
-    if pipeline.verifier:
-        pipeline.verifier.warm_up()
-    pipeline.tracker.warm_up()
-    return pipeline
+    return Pipeline(replace(config, verifier_threads=config.verifier_threads or 1))
 
 
 @dataclass(frozen=True)
@@ -111,7 +107,7 @@ class Trial:
 
     def run(self, sequence: Sequence) -> Run:
         fps = self.config.fps or sequence.fps
-        run = partial(_pipeline(self.config).run, box=sequence.first_box, fps=fps, delay=self.delay)
+        run = partial(shared_pipeline(self.config).run, box=sequence.first_box, fps=fps, delay=self.delay)
         return metered(partial(run, revised=self.revised), sequence)
 
 

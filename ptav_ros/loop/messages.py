@@ -125,6 +125,7 @@ class Finding(NamedTuple):
     rest: float = 0.0  # the fewest seconds from this request to the next
     neighbours: tuple[Neighbour, ...] = ()  # new sightings, which start or correct their tracks
     lessons: tuple[Lesson, ...] = ()  # learned since the last finding
+    partly_hidden: bool = False  # the box also shows what hides the target, so the tracker must not learn from it
     outline: tuple[Polygon, ...] = ()  # the mask's edges, in shares of the box's width and height from its corner
 
 

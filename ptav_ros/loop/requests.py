@@ -13,6 +13,7 @@ from ptav_ros.loop.messages import Feedback, Finding, Lesson, Request, Role, Ver
 INTRODUCTION_PIXELS = 448**2
 INTRODUCTION_CONTEXT = {Role.CLOSE_UP: 4, Role.SURROUNDINGS: 12}  # each window's side, in target sizes
 MAX_UNANSWERED = 16
+URGENT_REST = 0.1  # the seconds of a resting verifier's rest that even a doubting tracker waits for
 
 
 def introduce(frame: Frame, box: Box) -> Request:
@@ -57,8 +58,8 @@ class Requests:
         if not self._wishes.views:
             return True
         frames = entry.number - self._last.frame
-        rested = entry.time - self._last.time > self._wishes.rest - 0.01
-        return frames > 0 and (urgent or (rested and frames >= self._wishes.interval))
+        rest = min(self._wishes.rest, URGENT_REST) if urgent else self._wishes.rest
+        return entry.time - self._last.time > rest - 0.01 and frames >= (1 if urgent else max(1, self._wishes.interval))
 
     def ask(self, entry: Entry, box: Box, timeout: float) -> Request:
         """The introduction, until the verifier has answered it; then a request with the windows that it wants."""

@@ -27,6 +27,7 @@ class Word(NamedTuple):
     frame: int
     time: float  # the frame's
     stretch: int  # the frame's
+    partly_hidden: bool = False  # as in Finding
 
     @classmethod
     def of_operator(cls, entry: Entry) -> Word:
@@ -98,7 +99,8 @@ class Track:
         state = self._tracker.start(entry.frame, box) if afresh else self._tracker.move(before.state, entry.frame, box)
         state = replace(state, scale=old.state.scale)
         vouched = self.word.vouches_for(entry)
-        if vouched or (sighted and judged and self.word.confidence >= WORTH_LEARNING):
+        worth_learning = vouched or (sighted and judged and self.word.confidence >= WORTH_LEARNING)
+        if worth_learning and not self.word.partly_hidden:
             state = self._tracker.learn(state, entry.frame)
         recognition = old.recognition
         if recognition and (judged or (afresh and recognition.holds)):

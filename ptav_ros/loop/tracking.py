@@ -279,7 +279,7 @@ class TrackingSide:
         if not (question and track and newest):
             return
         was_held = track.word.held
-        track.word = Word(finding.verdict == Verdict.HELD, finding.confidence, *question[:3])
+        track.word = Word(finding.verdict == Verdict.HELD, finding.confidence, *question[:3], finding.partly_hidden)
         self._answered = question.time
         self._confirmed = False
         self._refused = False
@@ -333,5 +333,5 @@ def _is_same_picture(a: Frame, b: Frame) -> bool:
     """By a few thousand samples, which a live sensor's noise never leaves all unchanged."""
     if a.stored.shape != b.stored.shape:
         return False
-    stride = max(1, a.stored.size // 8191) | 1
-    return np.array_equal(a.stored.flat[::stride], b.stored.flat[::stride])
+    strides = (max(1, a.stored.size // samples) | 1 for samples in (61, 8191))  # The first few usually differ.
+    return all(np.array_equal(a.stored.flat[::stride], b.stored.flat[::stride]) for stride in strides)

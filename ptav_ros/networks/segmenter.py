@@ -19,10 +19,10 @@ from ptav_ros.networks.sam.memory import MEMORY_CHANNELS, POINTER_TOKENS, Memory
 from ptav_ros.networks.sam.positions import central
 
 SIDES = (224, 320, 384, 448)  # that Hiera's attention windows divide evenly
+SPANS = (96, 128, 160, 192, *SIDES)
 TRAINED_SIDE = 1024
 CELL = 16  # pixels along the side of a coarse feature
 MASK_CELL = 4  # and of a fine feature, or a mask's logit
-SMALLEST_SPAN = 96
 NOWHERE = -20.0  # the logit outside the crop
 
 # SAM's labels for the points of a prompt.
@@ -59,7 +59,7 @@ class Memory(NamedTuple):
 
 
 def _patch_codes(weights: Checkpoint, crop: Crop) -> list[np.ndarray]:
-    return [crop.of(positions.patch_codes(weights, crop.side // MASK_CELL))]
+    return [positions.patch_codes(weights, crop.height // MASK_CELL, crop.width // MASK_CELL)]
 
 
 def _decoder_codes(weights: Checkpoint, crop: Crop) -> list[np.ndarray]:
@@ -87,8 +87,7 @@ class Sam2:
             return cache(lambda *key: [engine.upload(codes) for codes in make(*key)])
 
         self.side = side
-        # A crop leaves out whole attention windows of Hiera's first two stages, 32 pixels on either hand.
-        self.spans = tuple(range(side, SMALLEST_SPAN - 1, -64))[::-1] if engine.is_slow else (side,)
+        self.spans = tuple(span for span in SPANS if span <= side) if engine.is_slow else (side,)
         self._engine = engine
         self._weights = weights
         self._encoder = engine.compile(Encoder(weights), (np.uint8, np.float32))

@@ -173,6 +173,7 @@ def feedback_message(feedback: Feedback, device: str) -> msg.VerifyFeedback:
         rest=float(finding.rest),
         neighbours=_neighbour_messages(finding.neighbours),
         lessons=_lesson_messages(finding.lessons),
+        partly_hidden=finding.partly_hidden,
         outline=[value for polygon in finding.outline for corner in polygon for value in corner],
         corner_counts=[len(polygon) for polygon in finding.outline],
         device=device,
@@ -194,6 +195,7 @@ def feedback_of(message: msg.VerifyFeedback) -> Feedback:
         rest=message.rest,
         neighbours=_neighbours_of(message),
         lessons=_lessons_of(message),
+        partly_hidden=message.partly_hidden,
         outline=_outline_of(message),
     )
     return Feedback(message.target_id, message.frame, finding)

@@ -22,7 +22,7 @@ WIDTH, HEIGHT = 96, 64  # of a thumbnail
 BORDER = 3  # thumbnail pixels that are left out of the template, since they may leave the picture
 TOLERANCES = (2.0, 0.7, 0.3)
 SMALL_SHIFT = 1.5  # thumbnail pixels; a larger one may be a false match
-GOOD_FIT = 0.6  # An alignment that fits this well needs no phase correlation.
+GOOD_FIT = 0.4  # An alignment that fits this well needs no phase correlation.
 LEAST_FIT = 0.08  # Unrelated pictures fit less well than this.
 
 _EVERY_BLOCK = np.ones(((HEIGHT - 2 * BORDER) // BLOCK, (WIDTH - 2 * BORDER) // BLOCK), np.float32)

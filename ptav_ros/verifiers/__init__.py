@@ -33,7 +33,7 @@ def _fusion(config: Config, engine: Engine) -> Verifier:
     score = read_score(config.verifier, config.fusion.weights)
     side = max(side for side in SIDES if side <= config.verifier_window)
     embedder = Dinov2(engine, pretrained("dinov2")) if config.verifier == "fusion" else None
-    return Fusion(Sam2(engine, pretrained("sam2"), side), embedder, score)
+    return Fusion(Sam2(engine, pretrained("sam2"), side), embedder, score, rests=config.fusion.rests and engine.is_slow)
 
 
 def _warm_verifier(config: Config, engine: Engine) -> Verifier:

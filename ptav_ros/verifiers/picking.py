@@ -19,17 +19,20 @@ from ptav_ros.networks.interfaces import Segmenter
 from ptav_ros.verifiers.outline import trace
 
 PIXELS = 896**2  # the most that the clicked image needs
-ZOOMS = (1.0, 0.6, 0.36, 0.22, 0.13, 0.08)  # each window's side, as a share of the image's longer side
+ZOOMS = (1.15, 0.75, 0.49, 0.32, 0.21, 0.13, 0.08, 0.05)  # what SAM is shown, as shares of the image's longer side
+SPAN = 160  # the pixels that are enough for each, where the segmenter can save time by a crop
 TALLEST = 0.9  # The log of a person's height over their width. A limb's is greater, and earns no more.
+LONGEST = 1.4  # The same for either side over the other: people and vehicles are long, and their parts less so.
 
 #: Of each of the `features`. `ptav bench clicks DATASET --fit` gives these.
-WEIGHTS = {"quality": 3.9, "agreement": 1.5, "part": -2.9, "uprightness": 3.6, "off centre": -6.8}
+WEIGHTS = {"quality": 1.9, "agreement": 2.7, "first": 1.6, "uprightness": 1.6, "elongation": 2.2, "off centre": -7.5}
 
 
 class Candidate(NamedTuple):
     box: Box
     quality: float  # SAM's own estimate
     zoom: float
+    is_first: bool  # of SAM's three answers. That one tends to be the whole object, and the others its parts
 
 
 def candidates(
@@ -37,29 +40,29 @@ def candidates(
 ) -> Iterator[Candidate]:
     """The masks that end inside their window, span less than the image's width, and have the point in their box."""
     click = Box.around(x, y, 1, 1)
+    span = next(span for span in segmenter.spans if span >= SPAN)
     for zoom in ZOOMS:
         pause()
         side = zoom * max(image.region.w, image.region.h)
-        window = image.window(click.resized(side, side), (segmenter.side, segmenter.side))
-        masks = segmenter.prompt_centre(segmenter.encode(window.pixels))
-        for logits, quality in zip(masks.logits, masks.qualities, strict=True):
+        shown = click.resized(side, side)
+        window = image.window(shown.scaled(segmenter.side / span), (segmenter.side, segmenter.side))
+        masks = segmenter.prompt_centre(segmenter.encode(window.pixels, (span, span)))
+        for rank, (logits, quality) in enumerate(zip(masks.logits, masks.qualities, strict=True)):
             if outline := trace(logits, window, image.region):
                 box = outline.box
-                is_whole = box.share_in(window.region.scaled(0.96)) > 0.999
+                is_whole = box.share_in(shown.scaled(0.96)) > 0.999
                 if is_whole and box.w < 0.9 * image.region.w and click.share_in(box) > 0:
-                    yield Candidate(box, float(quality), zoom)
+                    yield Candidate(box, float(quality), zoom, rank == 0)
 
 
 def features(found: Sequence[Candidate], x: float, y: float) -> np.ndarray:
     """A row for each candidate, in the order of WEIGHTS."""
     rows = []
-    for box, quality, zoom in found:
+    for box, quality, zoom, is_first in found:
         votes = sum(other.quality * other.box.iou(box) ** 2 for other in found if other.zoom != zoom)
-        wholes = [other for other in found if box.share_in(other.box) > 0.9 and box.iou(other.box) < 0.5]
-        part = max((whole.quality**3 for whole in wholes), default=0.0)  # Only a well-rated whole counts for much.
-        uprightness = min(math.log(box.h / box.w), TALLEST)
+        shape = math.log(box.h / box.w)
         off_centre = max(abs(x - box.cx) / box.w, abs(y - box.cy) / box.h)
-        rows.append((quality, math.sqrt(votes), part, uprightness, off_centre**2))
+        rows.append((quality, math.sqrt(votes), is_first, min(shape, TALLEST), min(abs(shape), LONGEST), off_centre**2))
     return np.array(rows)
 
 

@@ -7,6 +7,7 @@ import numpy as np
 from ptav_ros.networks.checkpoint import Checkpoint
 from ptav_ros.networks.layers import resized_codes
 
+TRAINED_PATCHES = 256  # along a side
 TEMPERATURE = 10000.0
 OLDEST_POINTER = 15  # frames
 
@@ -27,12 +28,16 @@ def _along_both(codes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return across.transpose(1, 0, 2), across
 
 
-def patch_codes(weights: Checkpoint, patches: int) -> np.ndarray:
-    """The image encoder's, for a window with this many patches along a side."""
+def patch_codes(weights: Checkpoint, rows: int, columns: int) -> np.ndarray:
+    """The image encoder's, for this many patches in the middle of an image of the size that it was trained on.
+
+    With the codes of a whole image squeezed into a small window instead, masks merge with what is beside them.
+    The second part repeats with Hiera's attention windows, so it starts at the corner, as they do.
+    """
     background = weights["vision_encoder.backbone.pos_embed"][0].transpose(1, 2, 0)
     tile = weights["vision_encoder.backbone.pos_embed_window"][0].transpose(1, 2, 0)
-    repeats = patches // len(tile)
-    return resized_codes(background, patches, patches) + np.tile(tile, (repeats, repeats, 1))
+    middle = central(resized_codes(background, TRAINED_PATCHES, TRAINED_PATCHES), rows, columns)
+    return middle + np.tile(tile, (rows // len(tile), columns // len(tile), 1))
 
 
 def sine_codes(cells: int, channels: int) -> np.ndarray:

@@ -6,6 +6,7 @@ It scores patches, not boxes, so it tolerates changes of size and pose.
 from __future__ import annotations
 
 from collections.abc import Iterable
+from functools import cached_property
 from typing import NamedTuple
 
 import cv2
@@ -106,20 +107,31 @@ def _moments(tile: Tile, target: Outline) -> np.ndarray:
 
 
 class Detector:
-    """Ridge regression of the target's patches against those seen around it."""
+    """Ridge regression of the target's patches against those seen around it. It is solved only for a search."""
 
     def __init__(self, tiler: Tiler, window: Window, target: Outline) -> None:
         self.tiler = tiler
-        self._first = _moments(tiler.tile(window), target)
-        self._recent = self._first
-        self._tiles = 1
-        self._weights = _regression(self._first, TARGET_RIDGE)
+        self._first_view = window, target
+        self._recent: np.ndarray | None = None
+        self._tiles = 0
+        self._weights: np.ndarray | None = None
+
+    @cached_property
+    def _first(self) -> np.ndarray:
+        window, target = self._first_view
+        return _moments(self.tiler.tile(window), target)
 
     def learn(self, tile: Tile, target: Outline) -> None:
         self._tiles += 1
-        self._recent = self._recent + max(RATE, 1 / self._tiles) * (_moments(tile, target) - self._recent)
-        self._weights = _regression(FIRST_SHARE * self._first + (1 - FIRST_SHARE) * self._recent, TARGET_RIDGE)
+        seen = _moments(tile, target)
+        self._recent = (
+            seen if self._recent is None else self._recent + max(RATE, 1 / self._tiles) * (seen - self._recent)
+        )
+        self._weights = None
 
     def target_scores(self, tile: Tile) -> np.ndarray:
         """For each patch: near 1 on the target, and near 0 on what has been seen around it."""
+        if self._weights is None:
+            recent = self._first if self._recent is None else self._recent
+            self._weights = _regression(FIRST_SHARE * self._first + (1 - FIRST_SHARE) * recent, TARGET_RIDGE)
         return tile.features @ self._weights

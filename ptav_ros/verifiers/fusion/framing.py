@@ -7,9 +7,11 @@ from typing import NamedTuple
 
 from ptav_ros.box import Box
 
+MOST_PADDING = 8
+
 
 class Framing(NamedTuple):
-    """Each but the margin is a share, from 0 to 1."""
+    """Each but the margin and the padding is a share, from 0 to 1."""
 
     margin: float  # the log factor by which a box is larger than its mask
     drawn_size: float  # how far it is resized as the operator's first box was, against the first mask
@@ -17,6 +19,7 @@ class Framing(NamedTuple):
     centre_gain: float  # how far the tracker's box is moved to it
     growth_gain: float  # how far a side of the tracker's box grows to match it
     shrink_gain: float  # and shrinks, which is more often an occlusion than a real change
+    padding: float = 0.0  # pixels that are added to its width and height, which matter for a small target
 
     def around(self, tight: Box, drawn: Box) -> Box:
         """`tight` is the mask's box, and `drawn` is to that as the operator's box was to the first mask's."""
@@ -24,8 +27,8 @@ class Framing(NamedTuple):
         return Box.around(
             _between(tight.cx, drawn.cx, self.drawn_place),
             _between(tight.cy, drawn.cy, self.drawn_place),
-            _between(tight.w, drawn.w, self.drawn_size) * grow,
-            _between(tight.h, drawn.h, self.drawn_size) * grow,
+            _between(tight.w, drawn.w, self.drawn_size) * grow + self.padding,
+            _between(tight.h, drawn.h, self.drawn_size) * grow + self.padding,
         )
 
     def blend(self, tracked: Box, seen: Box) -> Box:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections import deque
 from typing import NamedTuple
 
@@ -12,12 +11,12 @@ from ptav_ros.networks.interfaces import MAX_MEMORIES, Encoding, Masks, Memory, 
 from ptav_ros.verifiers.fusion.framing import Framing
 from ptav_ros.verifiers.outline import Outline, ellipse, main_pieces, trace
 
-CONTEXT = 3.5  # a close-up's side, in target sizes
+CONTEXT = 3.6  # a close-up's side, in target sizes
 RECENT_MEMORIES, RECENT_SPACING = 2, 0.25  # how many, and the seconds between them
 ANCHOR_SPACING = 1.0  # seconds between the lasting memories, which are of the whole target alone
-AGREEMENT_WEIGHT = 0.3  # of a mask's overlap with the expected box, beside its quality, in choosing among masks
+AGREEMENT_WEIGHT = 0.5  # of a mask's overlap with the expected box, beside its quality, in choosing among masks
 # Pixels of the close-up around the expected box that SAM is shown. Its time is about proportional to the area.
-TIGHT, ROOMY, WHOLE = 28.0, 40.0, math.inf
+TIGHT, ROOMY, WIDE = 24.0, 32.0, 64.0
 
 
 class Sighting(NamedTuple):
@@ -43,6 +42,16 @@ def close_up_region(box: Box) -> Box:
     return box.resized(side, side)
 
 
+def _encode(segmenter: Segmenter, window: Window, expected: Box, margin: float) -> tuple[Encoding, Box]:
+    """The smallest central crop of a close-up that holds `expected` with this margin, and its place in the image."""
+    inner = window.inward(expected)
+    height, width = (
+        next((span for span in segmenter.spans if span >= length + 2 * margin), segmenter.side)
+        for length in (inner.h, inner.w)
+    )
+    return segmenter.encode(window.pixels, (height, width)), window.outward(window.bounds.resized(width, height))
+
+
 def _sightings(window: Window, crop: Box, encoding: Encoding, masks: Masks, limit: Box) -> list[Sighting]:
     outlines = (trace(logits, window, limit) for logits in masks.logits)
     return [
@@ -50,6 +59,10 @@ def _sightings(window: Window, crop: Box, encoding: Encoding, masks: Masks, limi
         for outline, quality, token in zip(outlines, masks.qualities, masks.tokens, strict=True)
         if outline
     ]
+
+
+def _best(found: list[Sighting], expected: Box) -> Sighting | None:
+    return max(found, key=lambda s: s.quality + AGREEMENT_WEIGHT * s.box.iou(expected), default=None)
 
 
 def _first_sighting(segmenter: Segmenter, window: Window, box: Box) -> Sighting:
@@ -60,13 +73,13 @@ def _first_sighting(segmenter: Segmenter, window: Window, box: Box) -> Sighting:
         return float(outline.coverage(box.scaled(0.4), 1, 1)[0, 0])
 
     window = window.window(close_up_region(box), (segmenter.side, segmenter.side))
-    encoding = segmenter.encode(window.pixels)
+    encoding, crop = _encode(segmenter, window, box, TIGHT)
     masks = segmenter.prompt_box(encoding, window.inward(box))
-    found = _sightings(window, window.region, encoding, masks, box.scaled(1.15))
+    found = _sightings(window, crop, encoding, masks, box.scaled(1.15))
     best = max(found, key=lambda s: s.box.iou(box) + 0.3 * (s.quality + centred(s.outline)), default=None)
     if best and best.box.iou(box) >= 0.4 and centred(best.outline) > 0.35:
         return best
-    return Sighting(ellipse(window, box), box, 1.0, masks.presence, window.region, encoding, masks.tokens[0])
+    return Sighting(ellipse(window, box), box, 1.0, masks.presence, crop, encoding, masks.tokens[0])
 
 
 class MaskTrack:
@@ -107,22 +120,20 @@ class MaskTrack:
     def find(self, window: Window, expected: Box, bounds: Box, margin: float, by_memory: bool) -> Sighting | None:
         """The target's likeliest mask or, without `by_memory`, that of whatever is in `expected`."""
         segmenter, inner = self._segmenter, window.inward(expected)
-        height, width = (
-            next((span for span in segmenter.spans if span >= length + 2 * margin), segmenter.side)
-            for length in (inner.h, inner.w)
-        )
-        encoding = segmenter.encode(window.pixels, (height, width))
+        encoding, crop = _encode(segmenter, window, expected, margin)
         masks = segmenter.follow(encoding, self._memories()) if by_memory else segmenter.prompt_box(encoding, inner)
-        crop = window.outward(window.bounds.resized(width, height))
         found = [self._framed(sighting) for sighting in _sightings(window, crop, encoding, masks, bounds)]
-        return max(found, key=lambda s: s.quality + AGREEMENT_WEIGHT * s.box.iou(expected), default=None)
+        return _best(found, expected)
 
     def cut(self, sighting: Sighting, expected: Box) -> Sighting | None:
-        """The part of a mask that is in `expected`, if it spills well over."""
+        """If a mask spills well over `expected`, the part of it that SAM takes for one object in that box."""
         whole = sighting.outline
         if sighting.box.iou(expected) >= 0.75:
             return None
-        part = main_pieces(whole.mask, whole.window, expected.scaled(1.1))
+        limit = expected.scaled(1.1)
+        prompted = self._segmenter.prompt_box(sighting.encoding, whole.window.inward(expected))
+        inner = _best(_sightings(whole.window, sighting.crop, sighting.encoding, prompted, limit), expected)
+        part = inner and main_pieces(whole.mask * inner.outline.mask, whole.window, limit)
         if part is None or part.box.area >= 0.85 * whole.box.area:
             return None
         return self._framed(sighting._replace(outline=part))

@@ -23,6 +23,10 @@ from ptav_ros.verifiers.fusion.size import ExpectedSize
 ABSENT, DOUBTFUL = -3.0, 1.0
 SHAPELESS = 0.2
 AMBIGUOUS = 0.8  # the most that a candidate after a loss can score if a known stranger looks as much like it
+# A wider crop is tried under any of these: a presence, a quality, and an overlap with the tracker's box.
+PLAINLY_THERE, WELL_OUTLINED, AS_EXPECTED = 3.0, 0.6, 0.45
+CLEARLY_WORSE = 0.1  # the quality by which the wider crop's mask must fall short for the first to be kept
+FIRM_MATCH = 0.7  # the tracker's confidence from which a mask is cut back to its box
 SURE_PRESENCE = 8.0  # past which more says nothing
 SAME_PLACE = 0.1  # the overlap with the tracker's box under which a mask is of someone else
 MERGED = 0.1  # the growth at which a mask may have taken in something else
@@ -92,17 +96,23 @@ class Observer:
         self._usual_likeness: float | None = None
 
     def look_here(self, request: Request, margin: float, continues: bool, trail: Trail | None) -> Candidate | None:
-        """At the tracker's box. A crop that does not hold the whole mask is given up for the whole close-up."""
+        """At the tracker's box. A crop that does not show what was expected is given up for a wide one."""
         window = request.windows[Role.CLOSE_UP]
         sighting = self.masks.find(window, request.box, request.bounds, margin, by_memory=True)
-        if sighting and _is_an_object(sighting) and sighting.runs_out_of_crop:
-            sighting = self.masks.find(window, request.box, request.bounds, masks.WHOLE, by_memory=True)
+        cut_short = sighting is not None and _is_an_object(sighting) and sighting.runs_out_of_crop
+        cropped = margin < masks.WIDE and len(self.segmenter.spans) > 1
+        if cropped and (cut_short or (continues and not _is_as_expected(sighting, request.box))):
+            wide = self.masks.find(window, request.box, request.bounds, masks.WIDE, by_memory=True)
+            is_worse = wide and sighting and not cut_short and wide.quality < sighting.quality - CLEARLY_WORSE
+            sighting = sighting if is_worse else wide
         if sighting is None or not _is_an_object(sighting):
             return None
         if sighting.box.iou(request.box) < SAME_PLACE:
             trail = None  # SAM prefers something else in the window, for which the evidence starts anew.
         whole = self.measure(sighting, request, request.box, continues, trail)
-        return self._recorded(request, self._unmerged(whole, request, trail) if continues else whole)
+        if continues and request.weakest_match >= FIRM_MATCH:
+            return self._recorded(request, self._unmerged(whole, request, trail))
+        return self._recorded(request, whole)
 
     def _unmerged(self, whole: Candidate, request: Request, trail: Trail | None) -> Candidate:
         """A mask that has grown may have merged with something, and is then cut back to the size that it had."""
@@ -145,6 +155,14 @@ class Observer:
         likeness = held.observation.likeness
         usual = likeness if self._usual_likeness is None else self._usual_likeness
         self._usual_likeness = usual + min(seconds / USUAL_SECONDS, 1.0) * (likeness - usual)
+
+    def add_distractor(self, appearance: Appearance, held: Candidate) -> None:
+        """A look-alike lowers the likeness of the target too, which must not be taken for a change in its looks."""
+        assert self.memory and held.appearance
+        before = self.memory.compare(held.appearance).likeness
+        self.memory.add_distractor(appearance)
+        if self._usual_likeness is not None:
+            self._usual_likeness += min(self.memory.compare(held.appearance).likeness - before, 0.0)
 
     def accept_likeness(self, likeness: float) -> None:
         """A track with this likeness has been taken as the target, so that much is no longer suspect."""
@@ -211,6 +229,12 @@ class Observer:
 
 def _is_an_object(sighting: Sighting) -> bool:
     return sighting.presence > (DOUBTFUL if sighting.quality < SHAPELESS else ABSENT)
+
+
+def _is_as_expected(sighting: Sighting | None, expected: Box) -> bool:
+    if sighting is None or sighting.presence < PLAINLY_THERE:
+        return False
+    return sighting.quality > WELL_OUTLINED and sighting.box.iou(expected) > AS_EXPECTED
 
 
 def _limited(change: float) -> float:

@@ -41,6 +41,23 @@ class Phase(Enum):
         return self in (Phase.CONFIRMING, Phase.PROBATION)
 
 
+class Event(Enum):
+    """What decides the phase with no check."""
+
+    BROKEN = "The track has had a gap, or has wandered unchecked"
+    OUTRANKED = "A survey has met someone who looks more like the target than the one who is held"
+    CONFIRMED = "The operator says that the box is the target"
+    REFUSED = "The operator says that it is not"
+
+
+AFTER = {
+    Event.BROKEN: Phase.SEARCHING,
+    Event.OUTRANKED: Phase.CONFIRMING,
+    Event.CONFIRMED: Phase.HOLDING,
+    Event.REFUSED: Phase.SEARCHING,
+}
+
+
 class Progress(NamedTuple):
     phase: Phase
     since: float

@@ -5,9 +5,9 @@ from __future__ import annotations
 from ptav_ros.loop.messages import Request
 from ptav_ros.verifiers.fusion.phases import Phase
 
-LONG, SHORT = 0.28, 0.14  # seconds
-CLOSE, FAIR = 0.82, 0.65  # the agreements from which the tracker is left alone for those times
-EAGER_SECONDS = 1.5  # after a loss, in which the search does not rest
+LONG, SHORT, BRIEF = 0.45, 0.2, 0.1  # seconds
+CLOSE, FAIR = 0.76, 0.6  # the agreements from which the tracker is left alone for the first two
+EAGER_SECONDS = 1.5  # after a loss, in which the search hardly rests
 PROMISING = 0.1  # the score from which a candidate is watched as closely as a target
 TOUCHING = 0.1  # the overlap with a neighbour from which the two may cross at any moment
 
@@ -22,10 +22,10 @@ def rest(phase: Phase, chance: float, agreement: float, request: Request) -> flo
     if is_patient(phase, chance, request):
         return LONG
     if not phase.is_held:
-        return SHORT if request.unverified_for > EAGER_SECONDS else 0.0
-    if phase == Phase.PROBATION:
+        return SHORT if request.unverified_for > EAGER_SECONDS else BRIEF
+    if phase != Phase.HOLDING:
         return SHORT
     if agreement < FAIR:
-        return 0.0
+        return BRIEF
     touching = any(neighbour.box.iou(request.box) > TOUCHING for neighbour in request.neighbours)
     return LONG if agreement > CLOSE and not touching else SHORT

@@ -10,7 +10,7 @@ import numpy as np
 from scipy.special import expit
 
 from ptav_ros.errors import InputError
-from ptav_ros.verifiers.fusion.framing import Framing
+from ptav_ros.verifiers.fusion.framing import MOST_PADDING, Framing
 from ptav_ros.verifiers.fusion.observation import Observation
 
 VERSION = 1
@@ -50,8 +50,8 @@ def weights_of(named: dict[str, float]) -> np.ndarray:
 
 def _framing(named: dict[str, float]) -> Framing:
     framing = Framing(**named)
-    if not all(-1 <= value <= 1 for value in framing):
-        raise InputError("each number of the framing must be from -1 to 1")
+    if not (all(-1 <= value <= 1 for value in framing[:-1]) and 0 <= framing.padding <= MOST_PADDING):
+        raise InputError(f"each number of the framing must be from -1 to 1, but its padding from 0 to {MOST_PADDING}")
     return framing
 
 

@@ -15,6 +15,7 @@ from ptav_ros.verifiers.fusion.observe import Candidate, Observer
 from ptav_ros.verifiers.search import sweep
 
 WORTH_A_LOOK = 0.38  # the detector's score
+WORTH_A_FIRST_LOOK = 0.1  # the same just after a loss, with nothing else to look at: blur or a turn may be the cause
 NEAR_FIRST = 1.5  # seconds after a loss in which every second tile is the near one; later it is every third
 
 
@@ -69,7 +70,8 @@ class Searcher:
                 skipped.append(here.sighting.outline.box.scaled(1.2))
             tile = self._detector.tiler.tile(window)
             peak = tile.peak(self._detector.target_scores(tile), request.bounds, skipped)
-            if peak.score < WORTH_A_LOOK:
+            just_vanished = here is None and request.unverified_for < NEAR_FIRST
+            if peak.score < (WORTH_A_FIRST_LOOK if just_vanished else WORTH_A_LOOK):
                 if self._tried:
                     self._tried.popleft()
                 return None

@@ -9,22 +9,19 @@ from functools import partial
 
 from ptav_ros.box import Box
 from ptav_ros.loop.messages import Finding, Request, Role, Verdict, View
+from ptav_ros.loop.trust import DOUBT
 from ptav_ros.loop.verifying import TargetVerifier
 from ptav_ros.verifiers.fusion import crossing, masks, phases, schedule
 from ptav_ros.verifiers.fusion.detector import Detector, Tiler, tile_side
+from ptav_ros.verifiers.fusion.learning import is_partly_hidden, merit
 from ptav_ros.verifiers.fusion.neighbours import TILE_PIXELS, Surveyor
-from ptav_ros.verifiers.fusion.observation import is_swollen
 from ptav_ros.verifiers.fusion.observe import SAME_PLACE, Candidate, Observer, Trail
-from ptav_ros.verifiers.fusion.phases import Check, Phase, Progress
+from ptav_ros.verifiers.fusion.phases import Check, Event, Phase, Progress
 from ptav_ros.verifiers.fusion.score import odds
 from ptav_ros.verifiers.fusion.search import Searcher
 from ptav_ros.verifiers.fusion.size import ExpectedSize, towards
 
 GOOD_MATCH = 0.5  # The tracker has followed one object while its confidence has stayed over this.
-STEADY = 0.35  # the largest change of size that is learned from without the usual likeness
-CLEAR_QUALITY = 0.5  # under which SAM itself doubts its mask too much for it to be remembered
-WANED, DEFORMED = 0.35, 0.2  # A mask that is both may show only a part of the target.
-UNDECIDED = 0.49  # the most confidence while a crossing is undecided, which is too little for TRACKING
 IN_TURN = 3  # An unpromising candidate is looked at in one request of so many.
 OUTBIDS = 1.7  # the ratio of the odds from which another candidate is followed instead
 RIVAL_FADING = 0.8  # the share of a runner-up's odds that is left after each check
@@ -64,12 +61,12 @@ class FusionTarget(TargetVerifier):
             return self._reject(request)
         if self._surveyor and (rival := self._surveyor.rival):
             self._surveyor.rival = None
-            self._enter(Progress(Phase.CONFIRMING, request.time), trail=None)
+            self._interrupt(Event.OUTRANKED, request)
             return self._finding(request, rival, phases.FOLLOW)
         best, check = self._check(request)
         self._enter(phases.advance(self._progress, request.time, check), best and best.trail)
         if best and self.phase.is_held and self.phase.continues_track:
-            chance = min(best.chance, UNDECIDED) if check.contested else best.chance
+            chance = min(best.chance, DOUBT) if check.contested else best.chance
             return self._finding(request, self._hold(best, request, seconds), chance, best)
         if best and self.phase.has_candidate and check.chance >= phases.KEEP:
             self._searcher.follow_lead(best, request)
@@ -113,7 +110,7 @@ class FusionTarget(TargetVerifier):
         wandered = request.unverified_for > 2 * phases.DOUBT_SECONDS and request.weakest_match < GOOD_MATCH
         broken = wandered or math.isinf(request.unverified_for)
         if (self.phase.continues_track and broken) or (self.phase.is_held and request.lost):
-            self._enter(Progress(Phase.SEARCHING, request.time), trail=None)
+            self._interrupt(Event.BROKEN, request)
 
     def _check(self, request: Request) -> tuple[Candidate | None, Check]:
         """The best candidate in the request's windows."""
@@ -137,7 +134,7 @@ class FusionTarget(TargetVerifier):
     def _check_crossing(self, request: Request, here: Candidate) -> tuple[Candidate, Check]:
         seen = here.observation
         company = self._surveyor is not None and self._surveyor.has_company(request)
-        if seen.agreement < SAME_PLACE and here.chance < (phases.TRUST if company else phases.HOLD):
+        if company and seen.agreement < SAME_PLACE and here.chance < phases.TRUST:
             return here, Check(here.chance, elsewhere=True)
         outcome = crossing.Outcome.KEPT
         if Role.SEARCH in request.windows and (self._contested or crossing.may_have_swapped(seen)):
@@ -152,17 +149,16 @@ class FusionTarget(TargetVerifier):
         return here, Check(here.chance, suspect=suspect, contested=self._contested)
 
     def _look_here(self, request: Request) -> Candidate | None:
-        """A tight crop will do while the track is plain, but only as long as it shows what was expected."""
         if self._patient and self._checks % IN_TURN:
             return None
         observer, continues = self._observer, self.phase.continues_track
-        if self._agreement > schedule.FAIR:
-            here = observer.look_here(request, masks.TIGHT, continues, self._trail)
-            if _chance(here) >= phases.REGAIN:
-                return here
-        # Masks from crops drift, so whenever the track is not plain SAM sees all of the close-up.
-        margin = masks.WHOLE if continues or self.phase.is_held else masks.ROOMY
+        margin = masks.TIGHT if self._agreement > schedule.FAIR else masks.ROOMY
+        if continues and (self.phase == Phase.DOUBTING or request.weakest_match < GOOD_MATCH):
+            margin = masks.WIDE
         return observer.look_here(request, margin, continues, self._trail)
+
+    def _interrupt(self, event: Event, request: Request) -> None:
+        self._enter(Progress(phases.AFTER[event], request.time), trail=None)
 
     def _enter(self, progress: Progress, trail: Trail | None) -> None:
         observer = self._observer
@@ -193,31 +189,29 @@ class FusionTarget(TargetVerifier):
         # A new size is believed as far as the mask still looks like the target.
         alike = math.exp(-3 * seen.likeness_drop)
         observer.size.follow(sighting.box, sighting.outline.area, alike, seconds)
-        steady = max(seen.shrinking, seen.growth) < STEADY or seen.likeness_drop < 0.1
-        clear = seen.quality > CLEAR_QUALITY and not is_swollen(seen)
-        trusted = clear and steady and held.chance >= phases.TRUST
-        self._agreement = seen.agreement if trusted else 0.0
+        deserved = merit(seen, held.chance)
+        self._agreement = seen.agreement if deserved.trusted else 0.0
         # Through a crossing, the course and the looks stay those from before it: they are what will decide it.
         alone = self.phase == Phase.HOLDING
-        whole = trusted and alone and (seen.waning < WANED or seen.deformation < DEFORMED)
+        whole = deserved.whole and alone
         if alone:
             observer.motion.see(sighting.box, request.camera, request.time)
         if whole:
             observer.learn(held, request.time, seconds)
-        if clear and held.chance >= phases.RESUME:
+        if deserved.memorable:
             self._unremembered = partial(observer.masks.remember, sighting, request.time, whole)
-        if trusted and alone and self._surveyor and Role.SURROUNDINGS in request.windows and not self._chores:
+        if deserved.trusted and alone and self._surveyor and Role.SURROUNDINGS in request.windows and not self._chores:
             self._chores.append(self._surveyor.survey(request, held))
         return observer.score.framing.blend(request.box, sighting.box)
 
     def _accept(self, request: Request) -> Finding:
         """The operator has confirmed the tracker's box, so what is in it is learned at once."""
         observer = self._observer
-        self._enter(Progress(Phase.HOLDING, request.time), trail=None)
+        self._interrupt(Event.CONFIRMED, request)
         observer.motion.forget()
         observer.motion.see(request.box, request.camera, request.time)
         window = request.windows[Role.CLOSE_UP]
-        if sighting := observer.masks.find(window, request.box, request.bounds, masks.WHOLE, by_memory=False):
+        if sighting := observer.masks.find(window, request.box, request.bounds, masks.ROOMY, by_memory=False):
             observer.size = ExpectedSize(sighting.box, sighting.outline.area)
             observer.masks.remember(sighting, request.time, whole=True)
             if observer.memory and (appearance := observer.describe(sighting)):
@@ -227,9 +221,9 @@ class FusionTarget(TargetVerifier):
     def _reject(self, request: Request) -> Finding:
         """The operator says that this is someone else, who is learned as a distractor and given a track."""
         observer, box = self._observer, request.box
-        self._enter(Progress(Phase.SEARCHING, request.time), trail=None)
+        self._interrupt(Event.REFUSED, request)
         self._searcher.reset()
-        sighting = observer.masks.find(request.windows[Role.CLOSE_UP], box, request.bounds, masks.WHOLE, by_memory=True)
+        sighting = observer.masks.find(request.windows[Role.CLOSE_UP], box, request.bounds, masks.ROOMY, by_memory=True)
         if sighting and self._surveyor and sighting.box.iou(box) >= SAME_PLACE:
             self._surveyor.add_stranger(sighting, request)
         return self._finding(request, None, 0.0)
@@ -258,6 +252,7 @@ class FusionTarget(TargetVerifier):
             rest=rest,
             neighbours=surveyor.take_sightings() if surveyor else (),
             lessons=observer.memory.take_lessons() if observer.memory else (),
+            partly_hidden=shown is not None and is_partly_hidden(shown.observation),
             outline=shown.sighting.outline.polygons(box) if shown and box else (),
         )
 

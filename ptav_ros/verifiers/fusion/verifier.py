@@ -20,7 +20,10 @@ from ptav_ros.verifiers.fusion.target import FusionTarget
 class Fusion(Verifier):
     """With no `embedder` this is the `sam2` verifier."""
 
-    def __init__(self, segmenter: Segmenter, embedder: Embedder | None, score: Score | None = None) -> None:
+    def __init__(
+        self, segmenter: Segmenter, embedder: Embedder | None, score: Score | None = None, rests: bool = True
+    ) -> None:
+        self._rests = rests
         self._segmenter = segmenter
         self._embedder = embedder
         self._tiler = Tiler(embedder) if embedder else None
@@ -39,5 +42,4 @@ class Fusion(Verifier):
 
     def introduce(self, request: Request) -> FusionTarget:
         observer = Observer(self._segmenter, self._embedder, self.score, request, self.recorder)
-        # Only a slow back end offers crops, and only a slow one needs to rest.
-        return FusionTarget(observer, self._tiler, request, rests=len(self._segmenter.spans) > 1)
+        return FusionTarget(observer, self._tiler, request, self._rests)
