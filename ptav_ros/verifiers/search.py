@@ -26,5 +26,7 @@ def tiles(bounds: Box, side: float) -> list[Box]:
 
 def sweep(last: Box, bounds: Box, side: float) -> Iterator[Box]:
     """Tiles without end: the nearest to `last` first, then the whole image again at a coarser and a finer scale."""
-    for scale in itertools.cycle((1.0, 2.0, 0.7)):
+    # A target that needs the whole image was lost close by, and can only have gone further.
+    scales = (1.0, 2.0, 0.7) if side < max(bounds.w, bounds.h) else (1.0, 0.55)
+    for scale in itertools.cycle(scales):
         yield from sorted(tiles(bounds, side * scale), key=last.distance)

@@ -15,14 +15,16 @@ from ptav_ros.verifiers.fusion import crossing, masks, phases, schedule
 from ptav_ros.verifiers.fusion.detector import Detector, Tiler, tile_side
 from ptav_ros.verifiers.fusion.learning import is_partly_hidden, merit
 from ptav_ros.verifiers.fusion.neighbours import TILE_PIXELS, Surveyor
-from ptav_ros.verifiers.fusion.observe import SAME_PLACE, Candidate, Observer, Trail
+from ptav_ros.verifiers.fusion.observe import AMBIGUOUS, SAME_PLACE, Candidate, Observer, Trail
 from ptav_ros.verifiers.fusion.phases import Check, Event, Phase, Progress
 from ptav_ros.verifiers.fusion.score import odds
 from ptav_ros.verifiers.fusion.search import Searcher
 from ptav_ros.verifiers.fusion.size import ExpectedSize, towards
 
 GOOD_MATCH = 0.5  # The tracker has followed one object while its confidence has stayed over this.
+PART_SHOWN = 1.3  # the most by which a candidate's close-up is larger than the candidate needs
 IN_TURN = 3  # An unpromising candidate is looked at in one request of so many.
+TWIN_SECONDS = 6.0  # for which no candidate is taken, once two have passed at once
 OUTBIDS = 1.7  # the ratio of the odds from which another candidate is followed instead
 RIVAL_FADING = 0.8  # the share of a runner-up's odds that is left after each check
 
@@ -42,6 +44,7 @@ class FusionTarget(TargetVerifier):
         self._patient = False
         self._contested = False
         self._rival_odds = 0.0
+        self._twin_seen = -math.inf  # when two candidates last passed for the target at once
         self._checks = 0
         self._unremembered: Callable[[], None] | None = None
         self._chores: deque[Iterator[None]] = deque()
@@ -129,7 +132,11 @@ class FusionTarget(TargetVerifier):
         # Only one of them can be the target, so the runner-up's claim weakens the best one's for a while.
         self._rival_odds = max(self._rival_odds * RIVAL_FADING, odds(_chance(other)))
         best_odds = odds(_chance(here))
-        return here, Check(best_odds / (1 + best_odds + self._rival_odds), elsewhere)
+        chance = best_odds / (1 + best_odds + self._rival_odds)
+        if min(_chance(here), _chance(other)) >= phases.REGAIN:
+            self._twin_seen = request.time
+        has_twin = request.time - self._twin_seen < TWIN_SECONDS
+        return here, Check(min(chance, AMBIGUOUS) if has_twin else chance, elsewhere)
 
     def _check_crossing(self, request: Request, here: Candidate) -> tuple[Candidate, Check]:
         seen = here.observation
@@ -171,6 +178,7 @@ class FusionTarget(TargetVerifier):
             self._contested = False
         if progress.phase == Phase.HOLDING:
             self._rival_odds = 0.0
+            self._twin_seen = -math.inf
         if self.phase.continues_track and not progress.phase.continues_track:
             trail = trail if trail and trail.began == progress.since else None  # A candidate starts with no credit.
             observer.masks.forget_partial()
@@ -231,7 +239,8 @@ class FusionTarget(TargetVerifier):
     def _close_up(self, candidate: Box | None = None) -> View:
         size = self._observer.size.box
         if candidate and not self.phase.continues_track:
-            size = max(size, candidate, key=lambda box: box.area)  # It may have come nearer while it was lost.
+            # It may have come nearer or gone further while it was lost, or only a part of it may show.
+            size = candidate.scaled(min(max(size.size / candidate.size, 1.0), PART_SHOWN))
         return View.following(masks.close_up_region(size).w, self._observer.segmenter.side)
 
     def _finding(self, request: Request, box: Box | None, chance: float, shown: Candidate | None = None) -> Finding:
