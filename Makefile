@@ -3,20 +3,25 @@ BIN := .venv/bin
 PACKAGE := $(shell find ptav_ros launch config -type f -not -name '*.pyc' -not -path '*/__pycache__/*')
 INTERFACES := $(wildcard msg/* srv/* action/* scripts/*) CMakeLists.txt package.xml setup.py
 NODE_TESTS := $(wildcard test/test_node*.py) test/test_launch.py
+CAMERA_TESTS := test/test_nodes.py test/test_node_source.py test/test_node_transport.py
+FAULT_TESTS := test/test_node_faults.py test/test_node_verifier.py test/test_node_recorder.py
+ROBOT_TESTS := $(filter-out $(CAMERA_TESTS) $(FAULT_TESTS),$(NODE_TESTS))
 VERIFIER_TESTS := test/test_networks.py test/test_verifiers.py
-CORE_TESTS := $(filter-out $(NODE_TESTS) $(VERIFIER_TESTS),$(wildcard test/test_*.py))
+FOLLOWER_TESTS := $(wildcard test/test_following*.py) test/test_bench_follow.py test/test_gimbal.py
+CORE_TESTS := $(filter-out $(NODE_TESTS) $(VERIFIER_TESTS) $(FOLLOWER_TESTS),$(wildcard test/test_*.py))
 
-.PHONY: setup demo test lint test-core test-verifiers clean
+.PHONY: setup demo test lint test-core test-verifiers test-follower test-cameras test-faults clean
 
 setup: .venv/.installed
 
 demo: setup
 	$(BIN)/ptav demo
 
-# The nodes run in real time, so their tests get the machine to themselves.
+# The nodes run in real time, so their tests come after the rest, and those that drive a robot run alone.
 test: setup
-	$(MAKE) --jobs=2 --output-sync lint test-verifiers test-core
-	$(BIN)/pytest $(NODE_TESTS)
+	$(MAKE) --jobs=2 --output-sync --keep-going test-core test-verifiers test-follower lint
+	$(MAKE) --jobs=2 --output-sync --keep-going test-cameras test-faults
+	$(BIN)/pytest $(ROBOT_TESTS)
 
 lint: setup
 	$(BIN)/ruff check .
@@ -28,6 +33,15 @@ test-core: setup
 
 test-verifiers: setup
 	$(BIN)/pytest $(VERIFIER_TESTS)
+
+test-follower: setup
+	$(BIN)/pytest $(FOLLOWER_TESTS)
+
+test-cameras: setup
+	$(BIN)/pytest $(CAMERA_TESTS)
+
+test-faults: setup
+	$(BIN)/pytest $(FAULT_TESTS)
 
 clean:
 	rm -rf .venv build *.egg-info

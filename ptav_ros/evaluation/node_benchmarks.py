@@ -46,12 +46,14 @@ def latency(config: Config, frames: int = 450) -> Table:
         driver.connect(np.zeros((48, 64, 3), np.uint8))
         first = 1000 * (time.monotonic() - started)
         driver.await_verifier()
+        ready = 1000 * (time.monotonic() - started)
         for size in SIZES:
             images, box = footage(size)
             messages = [image_message(image, Header()) for image in images]
             answers = driver.play(itertools.islice(itertools.cycle(messages), frames), 30, box)
             table[f"{size[0]}x{size[1]}"] = _latencies(answers)
-    return {**table, "launch to first box": {"median ms": first, "99% ms": np.nan, "dropped": np.nan}}
+    starts = {"launch to first box": first, "launch to a ready verifier": ready}
+    return table | {name: {"median ms": ms, "99% ms": np.nan, "dropped": np.nan} for name, ms in starts.items()}
 
 
 def play_sequences(driver: Driver, sequences: Iterable[Sequence]) -> dict[Sequence, Outcome]:
