@@ -11,6 +11,7 @@ from ptav_ros.following.controller import CREEP, DISTANCE_GAIN, Wish, clamp
 from ptav_ros.following.driving import STANDING, TARGET_ROOM, Course, Driving, framed, speed_for
 from ptav_ros.following.estimator import Belief
 from ptav_ros.following.geometry import bearing_of, unit, wrapped
+from ptav_ros.following.legs import THICKNESS
 from ptav_ros.following.pilot import Situation
 from ptav_ros.following.pursuit import WALKING
 from ptav_ros.following.trail import lengths_along
@@ -22,12 +23,15 @@ HURRY = 1.3  # the most that the robot drives faster than the target went
 VIEWS_EDGE = 0.7  # the share of the view outside which a target that is lost has left it
 OPEN_WITHIN = 1.5  # metres around the target in which there is no wall, if it is in the open
 # Looking round.
+NEARLY_THERE = 1.4  # metres from the end of the path, where it begins
+LOOKED = 0.5  # seconds of it, after which the last steps of the path are not worth taking
 SWEEP_RATE = 0.5  # rad/s, slow enough for the verifier to find what passes through the view
 WIDEST_SWEEP = 2.5  # radians
 EITHER_SIDE = 0.8  # radians, for a target that stood still
 # Keeping off a target that has stopped.
 STOPPING_STEP = 0.3  # metres past where it was last seen, at which it may stand
 BEYOND = 2.0  # metres past there in which anything of a person's size may be the target
+BESIDE = 0.45  # and metres to either side
 KEEP_OFF = 0.55  # the share of the set distance to keep from either
 SIGHT_LINE = 0.08  # metres beside a line that must be free for a sensor to see along it
 PEEK_WITHIN = 1.5  # metres before the robot would have to stop, from where it turns its camera to that place
@@ -48,6 +52,7 @@ class Search:
         self._direction = unit(velocity + WALKING * onward if velocity @ onward > 0 or speed < WALKING else velocity)
         self._speed = max(speed, situation.usual_speed, WALKING)
         self._place_is_empty = False
+        self._has_far_to_go = False  # along the path, as of the last step
         self._waited = 0.0  # seconds of facing where the target should be, with no sign of it
         place = driving.local(self._place)
         crossing = wrapped(bearing_of(driving.local(self._place + self._direction)) - bearing_of(place))
@@ -55,10 +60,7 @@ class Search:
         self._passed_by = bool(np.linalg.norm(place) < KEEP_OFF * situation.config.distance)
         bearing = bearing_of(driving.local(self.expected(situation.now)))
         self._left_the_view = self._passed_by or abs(bearing) > VIEWS_EDGE * situation.location.half_view
-        # With nothing near to hide it, turning finds it sooner than its path does.
-        further = driving.local(self._place + FURTHEST_PREDICTION * self._direction)
-        walled = ways.has_wall_near(np.array([further / 2, further]), driving.around, OPEN_WITHIN)
-        self._in_the_open = self._left_the_view and not walled
+        self._in_the_open = self._left_the_view  # Turning then finds it sooner than its path does.
 
     def expected(self, now: float) -> np.ndarray:
         """Where the target is if it has gone straight on, in the fixed frame."""
@@ -68,9 +70,14 @@ class Search:
         """Call this at each step. An UNCERTAIN box may be the target, so only time in which it is LOST counts."""
         place = driving.local(self._stopping_place)
         self._place_is_empty |= driving.around.faces(place) and self._screen(driving) is None
+        further = driving.local(self._place + FURTHEST_PREDICTION * self._direction)
+        if self._in_the_open and ways.has_wall_near(np.array([further / 2, further]), driving.around, OPEN_WITHIN):
+            self._in_the_open = False
+            self._waited = 0.0
         facing = abs(self._sweep(situation, driving)) < situation.location.half_view
-        if facing and self._may_have_turned and situation.location.state == State.LOST:
+        if facing and self._may_have_turned and not self._has_far_to_go and situation.location.state == State.LOST:
             self._waited += situation.seconds
+        self._has_far_to_go = False
 
     def looking(self, situation: Situation, driving: Driving) -> float:
         """The heading of a robot that stands. One that went behind something may come out again where it went in."""
@@ -90,11 +97,14 @@ class Search:
         if self._passed_by or self._in_the_open:
             return None
         config = situation.config
+        self._has_far_to_go = self._pace > 0 and course.length > NEARLY_THERE
+        if course.length < NEARLY_THERE / 2 and self._waited > LOOKED:
+            return None
         error = course.length + self._pace * (situation.now - self.time) - config.distance
         speed = clamp(self._pace + DISTANCE_GAIN * error, 0.0, max(HURRY * self._pace, situation.last.forward))
-        last_steps = [self._place - self._direction, self._place + BEYOND * self._direction]
-        people = ways.people_near(driving.local(np.array(last_steps)), driving.around, TARGET_ROOM)
-        room = min(course.length, ways.room_before(course.way, people, KEEP_OFF * config.distance))
+        last_steps = [self._place - STOPPING_STEP * self._direction, self._place + BEYOND * self._direction]
+        people = ways.people_near(driving.local(np.array(last_steps)), driving.around, BESIDE)
+        room = min(course.length, ways.room_before(course.way, people, KEEP_OFF * config.distance - THICKNESS))
         wish = Wish(min(speed, speed_for(room, config)), course.heading)
         if not self._place_is_empty:
             wish = self._keeping_off(wish, situation, driving, course)
