@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from ptav_ros.evaluation.report import Table
 
 # Each part is a function of this name in one of evaluation's modules.
+FULL_RATE = 25  # frames a second. A peer's CPU time grows with the rate, and a resting verifier's does not.
 SPEED_PARTS = {
     **dict.fromkeys(("trackers", "loop", "verifiers", "pacing"), "speed"),
     **dict.fromkeys(("encodings", "sources", "commands"), "input_speed"),
@@ -126,6 +127,10 @@ def _peers(arguments: argparse.Namespace) -> None:
         plots.plot_curves({name: [o for runs in repeats for o in runs[name]] for name in repeats[0]}, arguments.out)
         plots.plot_tradeoff(report.over_repeats(summaries), tradeoff)
     _show(report.with_spread(summaries), "tracker", f"Tables and plots are in {arguments.out}")
+    fast = [i for i, sequence in enumerate(sequences) if sequence.fps >= FULL_RATE]
+    if 0 < len(fast) < len(sequences):
+        subsets = [{name: summarise([group[i] for i in fast]) for name, group in runs.items()} for runs in repeats]
+        _show(report.with_spread(subsets), "tracker", f"The {len(fast)} with {FULL_RATE} or more frames a second")
 
 
 def _live(arguments: argparse.Namespace) -> None:
