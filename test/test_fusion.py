@@ -18,6 +18,7 @@ from ptav_ros.loop.messages import Lesson
 from ptav_ros.verifiers.fusion import phases
 from ptav_ros.verifiers.fusion.appearance import Appearance
 from ptav_ros.verifiers.fusion.crossing import Outcome, decide
+from ptav_ros.verifiers.fusion.learning import merit
 from ptav_ros.verifiers.fusion.memory import IdentityMemory
 from ptav_ros.verifiers.fusion.motion import Motion
 from ptav_ros.verifiers.fusion.observation import Observation
@@ -59,6 +60,19 @@ def test_a_crossing_lasts_while_it_is_contested_and_is_otherwise_decided_in_time
     assert advance(crossing, 9.0, Check(0.99, contested=True)).phase == Phase.CONFIRMING
     assert advance(crossing, 9.0, Check(0.99, suspect=True)).phase == Phase.HOLDING
     assert advance(crossing, 1.2, Check(0.99, elsewhere=True)).phase == Phase.CONFIRMING
+
+
+@pytest.mark.parametrize("event", phases.Event)
+def test_only_the_operator_makes_a_target_held_with_no_check(event):
+    assert phases.AFTER[event].is_held == (event == phases.Event.CONFIRMED)
+
+
+def test_a_mask_is_learned_only_as_far_as_it_deserves():
+    plain = Observation(True, presence=8, quality=0.9)
+    assert merit(plain, 0.99) == (True, True, True)
+    assert merit(plain, 0.85) == (True, False, False)
+    assert merit(plain._replace(waning=0.6, deformation=0.5), 0.99) == (True, True, False)
+    assert not any(merit(plain._replace(swelling=0.8), 0.99))
 
 
 def test_a_crossing_is_decided_by_looks_and_course_for_both():

@@ -137,6 +137,26 @@ def test_requests_keep_the_verifiers_interval():
     assert sent == [1, 11, 21]
 
 
+def test_a_rest_is_cut_short_when_the_target_vanishes_but_not_to_nothing():
+    side = started()
+    play(side, 1, 1)
+    side.receive(Feedback(1, side.request().frame, held()._replace(rest=0.5)))
+    asked = []
+    for number in range(2, 6):
+        side.track(Frame(patch_at(None, None)), number / 30)
+        asked.append(side.request() is not None)
+    assert asked == [False, False, True, False]
+
+
+@pytest.mark.parametrize("partly_hidden", [False, True])
+def test_the_tracker_does_not_learn_from_a_half_hidden_target(partly_hidden):
+    side = started()
+    play(side, 1, 1)
+    before = side.history.newest.belief.state.appearance
+    side.receive(Feedback(1, side.request().frame, held(TRUTH[1])._replace(partly_hidden=partly_hidden)))
+    assert (side.history.newest.belief.state.appearance is before) == partly_hidden
+
+
 def test_a_restarted_verifier_is_given_the_first_frame_again():
     side = started()
     play(side, 1, 1)
