@@ -186,3 +186,28 @@ def test_an_errand_names_how_it_ended(terms, change, outcome):
     ending = plan.run(10, lambda: errand.ending(plan.now, plan.follower))
     assert ending.outcome == outcome
     assert ending.message
+
+
+def test_the_scan_corrects_a_range_from_the_box_but_never_to_a_passer_bys():
+    plan = Plan([(0, 3.3), (9, 3.3)], odometry=False)
+    plan.follower.enable(plan.now, False)
+    for step, aside in enumerate(np.linspace(-2, 2, 40)):
+        time = plan.now + step / 10
+        distances = ranges(0, BEAMS, square(3.3, 0.3) + square(2.1 + 1j * aside, 0.4))
+        plan.follower.see_obstacles(time, time, of_scan(scan_of(distances), Pose.planar()))
+        plan.follower.see(time, time, Location(1, State.TRACKING, range=3.0))
+        assert plan.follower.pursuit.range == pytest.approx(3.2, abs=0.25)
+    assert plan.follower.pursuit.range == pytest.approx(3.3, abs=0.1)
+
+
+def test_while_it_looks_round_it_faces_a_candidate_for_a_while_and_does_not_drive_to_it():
+    plan = Plan([(0, 3), (9, 3)], scanner=False)
+    plan.run(1)
+    plan.state = State.LOST
+    plan.run(0.5)
+    for _ in range(40):
+        plan.now += PERIOD
+        plan.follower.see(plan.now, plan.now, Location(1, State.UNCERTAIN, azimuth=0.4 - plan.robot.camera.yaw))
+        plan.robot.drive(plan.follower.step(plan.now), PERIOD)
+    assert plan.robot.camera.yaw == pytest.approx(0.4, abs=0.05)
+    assert abs(plan.robot.place) < 0.01

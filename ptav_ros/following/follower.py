@@ -200,6 +200,7 @@ class Follower:
             travel=self.motion.travel,
             location=self._location,
             taken=self._taken,
+            sighted=pursuit.heading_to(now, self._taken, self._location),
             goal=pursuit.goal(self._config, now, self._taken, self._location) if tracking else None,
             target=pursuit.target,
             ranged=pursuit.ranged,

@@ -14,7 +14,8 @@ from ptav_ros.following.obstacles import Surroundings
 BESIDE = 0.3  # metres from the camera's ray within which the target's legs are
 THICKNESS = 0.1  # metres from what a scan sees to the target's middle
 FIRST_FIND = 1.35  # the most by which the box's range may be off
-CONTINUES = 0.5  # metres from the expected range
+LONGEST = 1.8  # the most by which legs that have been followed may be further than the box says
+CONTINUES = 0.6  # metres from the expected range
 LASTS = 1.0  # seconds for which the last find says where to look
 LEARNING = 0.1  # the share of its error by which the box's correction moves with each find
 
@@ -43,13 +44,13 @@ class Legs:
             guess = expected
             limits = expected - CONTINUES, expected + CONTINUES
         points = ways.people_near(camera + np.outer(limits, step), around, BESIDE)
-        if not len(points):
-            return None
         ranges = ((points - camera) @ step / level + THICKNESS) / level
+        # The box's range errs to the near side, so legs that are much nearer still are a passer-by's.
+        ranges = ranges[(ranges > max(limits[0], by_box / FIRST_FIND)) & (ranges < min(limits[1], by_box * LONGEST))]
+        if not len(ranges):
+            return None
         likeliest = ranges[np.abs(ranges - guess).argmin()]
         found = float(ranges[np.abs(ranges - likeliest) < 2 * BESIDE].mean())
-        if not 1 / FIRST_FIND**2 < found / by_box < FIRST_FIND**2:  # It has followed someone else's legs.
-            return None
         self._found = time
         self.correction += LEARNING * (clamp(found / by_box, 1 / FIRST_FIND, FIRST_FIND) - self.correction)
         before = camera + np.outer((0.0, max(found - 4 * BESIDE, 0.0)), step)

@@ -109,7 +109,7 @@ class Localizer:
         if sighting.target_id != self._target_id:
             self._start(sighting.target_id)
         if sighting.state != State.TRACKING or not (sighting.box and sighting.box.area):
-            return Fix(self._location(frame))
+            return Fix(self._of_candidate(frame))
         extent, calibrated = self._extent(sighting.box)
         source = self._settings.range if calibrated else "none"
         if self.calibrated and not calibrated:
@@ -241,7 +241,14 @@ class Localizer:
         """For a frame whose own depth has not come yet."""
         if 0 <= time - self._depth_time <= DEPTH_LASTS:
             return self._depth._replace(age=time - self._depth_time, borrowed=True)
-        return self._depth_doubt if abs(time - self._doubt_time) < 1.0 else Depth(None, NO_DEPTH_IMAGE)
+        if abs(time - self._doubt_time) < 1.0:
+            return self._depth_doubt
+        # A target that has just been found again has had no time for its depth, which is no reason for a firm stop.
+        just_found = any(
+            frame.sighting.state != State.TRACKING and time - frame.sighting.time <= DEPTH_LASTS
+            for frame in self._frames
+        )
+        return Depth(None, NO_DEPTH_IMAGE, hidden=just_found)
 
     def _location(self, frame: _Frame) -> Location:
         """All that does not depend on the box."""
@@ -257,6 +264,14 @@ class Localizer:
             half_view=self._projection.half_view,
             mount=frame.mount,
         )
+
+    def _of_candidate(self, frame: _Frame) -> Location:
+        """A box that is UNCERTAIN gives a direction to look in, and nothing to move by."""
+        box = frame.sighting.box
+        location = self._location(frame)
+        if frame.sighting.state != State.UNCERTAIN or not (box and box.area):
+            return location
+        return location._replace(azimuth=math.atan(-self._extent(box)[0].centre[0]))
 
     def _fix(self, frame: _Frame, extent: Extent, depth: Depth) -> Fix:
         x, y, _ = extent.centre

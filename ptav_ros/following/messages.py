@@ -27,12 +27,12 @@ class Sighting(NamedTuple):
 
 
 class Location(NamedTuple):
-    """Where the target is on one frame. The fields from `azimuth` to `verified_age` need it to be TRACKING."""
+    """Where the target is on one frame. The fields from `elevation` to `verified_age` need it to be TRACKING."""
 
     target_id: int
     state: State
     repeated: bool = False
-    azimuth: float = 0.0  # radians to the left of the optical axis
+    azimuth: float = 0.0  # radians to the left of the optical axis; of an UNCERTAIN box too
     elevation: float = 0.0  # radians above it
     range: float | None = None  # metres, if there is a range to believe
     range_age: float = 0.0  # seconds by which the range is older than the image

@@ -26,6 +26,7 @@ class Situation(NamedTuple):
     travel: Travel
     location: Location  # the newest
     taken: float  # when its image was
+    sighted: float  # radians to the left of the robot's nose, now, of the location's box
     goal: Goal | None  # while the target is TRACKING
     target: TargetFilter  # in the fixed frame
     ranged: float  # when the target's range was last measured

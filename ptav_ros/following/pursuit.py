@@ -166,11 +166,15 @@ class Pursuit:
         """From the camera to the target, in the fixed frame."""
         return self._motion.pose(taken).rotation @ (location.mount or camera_mount()).rotation @ location.ray
 
+    def heading_to(self, now: float, taken: float, location: Location) -> float:
+        """Radians that the robot must still turn to face where a box was."""
+        return bearing_of(self._motion.pose(now).rotation.T @ self._direction(taken, location))
+
     def goal(self, config: FollowerConfig, now: float, taken: float, location: Location) -> Goal:
         """`location` is the last that `see` returned."""
         motion = self._motion
         direction = self._direction(taken, location)
-        azimuth = bearing_of(motion.pose(now).rotation.T @ direction)
+        azimuth = self.heading_to(now, taken, location)
         if self._elevation is None:
             self._elevation = location.elevation
         rise = config.distance * (location.elevation - self._elevation)

@@ -25,6 +25,8 @@ OPEN_WITHIN = 1.5  # metres around the target in which there is no wall, if it i
 # Looking round.
 NEARLY_THERE = 1.4  # metres from the end of the path, where it begins
 LOOKED = 0.5  # seconds of it, after which the last steps of the path are not worth taking
+LINGERS = 2.5  # seconds, the longest that the old box does
+LONGEST_STARE = 3.5  # seconds at candidates
 SWEEP_RATE = 0.5  # rad/s, slow enough for the verifier to find what passes through the view
 WIDEST_SWEEP = 2.5  # radians
 EITHER_SIDE = 0.8  # radians, for a target that stood still
@@ -53,6 +55,8 @@ class Search:
         self._speed = max(speed, situation.usual_speed, WALKING)
         self._place_is_empty = False
         self._has_far_to_go = False  # along the path, as of the last step
+        self._was_lost = False  # so that an UNCERTAIN box is a new candidate, and not the old box lingering
+        self._faced_candidates = 0.0  # seconds
         self._waited = 0.0  # seconds of facing where the target should be, with no sign of it
         place = driving.local(self._place)
         crossing = wrapped(bearing_of(driving.local(self._place + self._direction)) - bearing_of(place))
@@ -67,7 +71,7 @@ class Search:
         return self._place + self._direction * min(self._pace * (now - self.time), FURTHEST_PREDICTION)
 
     def watch(self, situation: Situation, driving: Driving) -> None:
-        """Call this at each step. An UNCERTAIN box may be the target, so only time in which it is LOST counts."""
+        """Call this at each step."""
         place = driving.local(self._stopping_place)
         self._place_is_empty |= driving.around.faces(place) and self._screen(driving) is None
         further = driving.local(self._place + FURTHEST_PREDICTION * self._direction)
@@ -75,12 +79,16 @@ class Search:
             self._in_the_open = False
             self._waited = 0.0
         facing = abs(self._sweep(situation, driving)) < situation.location.half_view
-        if facing and self._may_have_turned and not self._has_far_to_go and situation.location.state == State.LOST:
+        if facing and self._may_have_turned and not self._has_far_to_go and self._is_unanswered(situation):
             self._waited += situation.seconds
         self._has_far_to_go = False
+        self._was_lost |= situation.location.state == State.LOST or situation.now - self.time > LINGERS
+        self._faced_candidates += situation.seconds * self._has_candidate(situation)
 
     def looking(self, situation: Situation, driving: Driving) -> float:
         """The heading of a robot that stands. One that went behind something may come out again where it went in."""
+        if self._has_candidate(situation):
+            return situation.sighted
         heading = self._sweep(situation, driving)
         if self._may_have_turned:
             return heading
@@ -122,6 +130,14 @@ class Search:
     @property
     def _may_have_turned(self) -> bool:
         return self._left_the_view or self._place_is_empty
+
+    def _is_unanswered(self, situation: Situation) -> bool:
+        return situation.location.state == State.LOST or self._faced_candidates >= LONGEST_STARE
+
+    def _has_candidate(self, situation: Situation) -> bool:
+        """The verifier needs to see one for a while. One that it has not taken by then is probably a stranger."""
+        uncertain = situation.location.state == State.UNCERTAIN
+        return uncertain and self._was_lost and self._faced_candidates < LONGEST_STARE
 
     def _screen(self, driving: Driving) -> np.ndarray | None:
         """What stands at the place where the target may have stopped, or hides it."""
