@@ -211,3 +211,9 @@ def test_while_it_looks_round_it_faces_a_candidate_for_a_while_and_does_not_driv
         plan.robot.drive(plan.follower.step(plan.now), PERIOD)
     assert plan.robot.camera.yaw == pytest.approx(0.4, abs=0.05)
     assert abs(plan.robot.place) < 0.01
+
+
+def test_one_that_cannot_drive_on_keeps_watching_where_the_target_went_behind_something():
+    plan = Plan([(0, 3), (1.5, 3 + 1.5j), (5, 3 + 1.5j), (6.5, 3)], [(2.4 + 0.8j, 2.4 + 2j)], odometry=False)
+    assert plan.run(3, lambda: plan.follower.activity == Activity.SEARCHING)
+    assert plan.run(5, lambda: plan.follower.activity == Activity.FOLLOWING)

@@ -147,7 +147,7 @@ def _approach_along(situation: Situation, goal: Goal, gap: float, course: Course
     speed = approach(config, goal, gap + detour, situation.last.forward).speed
     nearest = target * min(1.0, gap / max(float(np.linalg.norm(target)), ways.STEP))
     room = ways.room_before(course.way, nearest[None], ACROSS_A_BEND * config.distance)
-    fastest = max(straight.fastest, stopping_speed(room, config.max_acceleration))
+    fastest = max(straight.fastest, stopping_speed(min(room, gap), config.max_acceleration))
     return straight._replace(speed=max(straight.speed, min(speed, MARGIN * fastest)), fastest=fastest)
 
 

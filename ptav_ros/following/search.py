@@ -54,6 +54,7 @@ class Search:
         self._direction = unit(velocity + WALKING * onward if velocity @ onward > 0 or speed < WALKING else velocity)
         self._speed = max(speed, situation.usual_speed, WALKING)
         self._place_is_empty = False
+        self._has_arrived = False  # near the end of the path
         self._has_far_to_go = False  # along the path, as of the last step
         self._was_lost = False  # so that an UNCERTAIN box is a new candidate, and not the old box lingering
         self._faced_candidates = 0.0  # seconds
@@ -105,6 +106,7 @@ class Search:
         if self._passed_by or self._in_the_open:
             return None
         config = situation.config
+        self._has_arrived |= course.length <= NEARLY_THERE
         self._has_far_to_go = self._pace > 0 and course.length > NEARLY_THERE
         if course.length < NEARLY_THERE / 2 and self._waited > LOOKED:
             return None
@@ -129,7 +131,8 @@ class Search:
 
     @property
     def _may_have_turned(self) -> bool:
-        return self._left_the_view or self._place_is_empty
+        """One that walked behind something is waited for there, unless the robot has been able to go and see."""
+        return self._left_the_view or (self._place_is_empty and (self._has_arrived or not self._walked))
 
     def _is_unanswered(self, situation: Situation) -> bool:
         return situation.location.state == State.LOST or self._faced_candidates >= LONGEST_STARE
