@@ -55,3 +55,9 @@ class Peer:
 
     def beat(self, firmware=mav.MAV_AUTOPILOT_ARDUPILOTMEGA):
         self.autopilot.heartbeat_send(mav.MAV_TYPE_QUADROTOR, firmware, 0, 0, mav.MAV_STATE_ACTIVE)
+
+    def report_timeout(self, name="GUID_TIMEOUT", seconds=0.5):
+        self.autopilot.param_value_send(name.encode(), seconds, mav.MAV_PARAM_TYPE_REAL32, 900, 65535)
+
+    def report_version(self, version=0x010E00FF):
+        self.autopilot.autopilot_version_send(0, version, 0, 0, 0, [0] * 8, [0] * 8, [0] * 8, 0, 0, 0)

@@ -181,6 +181,7 @@ def fly(rig, command, seconds=0.3):
 
 def test_setpoints_are_forward_right_and_down_then_zero_and_then_stop(rig):
     rig.peer.beat()
+    rig.peer.report_timeout()
     rig.run(0.5)
     assert not rig.peer.heard(SETPOINT)
     assert fly(rig, Command(forward=4, yaw=0.5, climb=1, left=2)) == [4, -2, -1, -0.5]
@@ -204,18 +205,29 @@ def test_an_autopilot_that_would_fly_on_after_a_dead_link_gets_only_zeros(rig, f
     rig.peer.beat(firmware)
     rig.run()
     assert rig.peer.heard("PARAM_REQUEST_READ")[0].param_id == name
-    rig.peer.autopilot.param_value_send(name.encode(), 3.0, mav.MAV_PARAM_TYPE_REAL32, 900, 65535)
+    rig.peer.report_version()
+    assert fly(rig, Command(forward=1)) == [0, 0, 0, 0]
+    assert f"has not reported its {name}" in rig.setpoints.problem(rig.now)
+    rig.peer.report_timeout(name, 3.0)
     assert fly(rig, Command(forward=1)) == [0, 0, 0, 0]
     assert name in rig.setpoints.problem(rig.now)
-    rig.peer.autopilot.param_value_send(name.encode(), 0.5, mav.MAV_PARAM_TYPE_REAL32, 900, 65535)
+    rig.peer.report_timeout(name, 0.5)
     assert fly(rig, Command(forward=1)) == [1, 0, 0, 0]
     assert not rig.setpoints.problem(rig.now)
 
 
-@pytest.mark.parametrize(("version", "speed"), [(0x010C03FF, 0), (0x010E00FF, 1)])
+def test_an_autopilot_whose_timeout_cannot_be_asked_for_gets_only_zeros(rig):
+    rig.peer.beat(mav.MAV_AUTOPILOT_GENERIC)
+    assert fly(rig, Command(forward=1)) == [0, 0, 0, 0]
+    assert "only ArduCopter and PX4" in rig.setpoints.problem(rig.now)
+
+
+@pytest.mark.parametrize(("version", "speed"), [(None, 0), (0x010C03FF, 0), (0x010E00FF, 1)])
 def test_a_px4_that_would_tilt_the_velocity_with_its_body_gets_only_zeros(rig, version, speed):
     rig.peer.beat(mav.MAV_AUTOPILOT_PX4)
-    rig.peer.autopilot.autopilot_version_send(0, version, 0, 0, 0, [0] * 8, [0] * 8, [0] * 8, 0, 0, 0)
+    rig.peer.report_timeout("COM_OF_LOSS_T")
+    if version:
+        rig.peer.report_version(version)
     assert fly(rig, Command(forward=1)) == [speed, 0, 0, 0]
     assert bool(rig.peer.heard("STATUSTEXT")) == (not speed)
 

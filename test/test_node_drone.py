@@ -61,6 +61,7 @@ class Drone:
         autopilot = self.peer.autopilot
         milliseconds = int((time.monotonic() - self._booted) * 1000)
         self.peer.beat()
+        self.peer.report_timeout()
         autopilot.attitude_send(milliseconds, 0.0, -0.3, 1.0, 0, 0, 0)
         autopilot.local_position_ned_send(milliseconds, 10, 20, -1.2, 0, 0, 0)
         if self.reports_angles:

@@ -20,7 +20,7 @@ DEFAULT_STATUS_PERIOD = 0.1
 SHORTEST_STATUS_PERIOD = 0.04
 BOX_LASTS = 1.0
 PROGRESS_PERIOD = 0.4
-PATIENCE = 15.0  # for the tracker's answer
+PATIENCE = 35.0  # for the tracker's answer. It gives a point up before that, so none is taken after we have said no.
 
 TRACKING_COMMANDS = (
     mav.MAV_CMD_CAMERA_TRACK_POINT,

@@ -19,7 +19,8 @@ TIMEOUTS: dict[int | None, str] = {
 LONGEST_TIMEOUT = 0.5  # seconds
 OLDEST_PX4 = (1, 14)
 
-UNKNOWN_TIMEOUT = f"the autopilot has not said how long it obeys an old setpoint: make that at most {LONGEST_TIMEOUT} s"
+OTHER_FIRMWARE = "not following: only ArduCopter and PX4 can be asked how long they obey an old setpoint"
+UNANSWERED = "not following: the autopilot has not reported its {}"
 LONG_TIMEOUT = f"not following: set {{}} to {LONGEST_TIMEOUT} or less, or a dead link flies on for {{:g}} s"
 OLD_PX4 = "not following: update PX4 to {}.{}, since an older one may dive as it leans forward".format(*OLDEST_PX4)
 
@@ -37,15 +38,17 @@ class Preflight:
     @property
     def refusal(self) -> str:
         """Why the vehicle must not be moved, if it must not."""
-        if self._vehicle.firmware == mav.MAV_AUTOPILOT_PX4 and (self._version or OLDEST_PX4) < OLDEST_PX4:
-            return OLD_PX4
-        if self._timeout is not None and not self._timeout <= LONGEST_TIMEOUT:
-            return LONG_TIMEOUT.format(TIMEOUTS.get(self._vehicle.firmware), self._timeout)
-        return ""
-
-    @property
-    def problem(self) -> str:
-        return self.refusal or (UNKNOWN_TIMEOUT if self._timeout is None else "")
+        firmware = self._vehicle.firmware
+        if firmware not in TIMEOUTS:
+            return OTHER_FIRMWARE
+        if firmware == mav.MAV_AUTOPILOT_PX4:
+            if self._version is None:
+                return UNANSWERED.format("version")
+            if self._version < OLDEST_PX4:
+                return OLD_PX4
+        if self._timeout is None:
+            return UNANSWERED.format(TIMEOUTS[firmware])
+        return "" if self._timeout <= LONGEST_TIMEOUT else LONG_TIMEOUT.format(TIMEOUTS[firmware], self._timeout)
 
     def handle(self, message: Any) -> None:
         if not self._link.is_from(message, AUTOPILOT):

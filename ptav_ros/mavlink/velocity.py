@@ -38,7 +38,7 @@ class Setpoints:
         self._told = -math.inf
 
     def problem(self, now: float) -> str:
-        return self._preflight.problem
+        return self._vehicle.problem(now) or self._preflight.refusal
 
     def put(self, made: float, command: Command) -> None:
         self._relay.put(made, command)
@@ -51,11 +51,11 @@ class Setpoints:
         values = self._relay.take(now)
         if values is None:
             return
-        refusal = self._preflight.refusal
-        self._send(now, Command(*values) if self._vehicle.is_present(now) and not refusal else Command())
-        if refusal and now - self._told >= TELL_PERIOD:
+        problem = self.problem(now)
+        self._send(now, Command() if problem else Command(*values))
+        if problem and now - self._told >= TELL_PERIOD:
             self._told = now
-            self._link.tell(refusal)
+            self._link.tell(problem)
 
     def stop(self, now: float) -> None:
         """For when `step` will not be called again."""
