@@ -134,6 +134,12 @@ def test_targets_are_saved_listed_searched_for_and_deleted(driver):
     assert "are: red" in driver.call(TargetFile, "delete_target", name="again").message
     assert list(folder.rglob("*.npz")) == [folder / "ptav_ros/targets/red.npz"]
 
+    assert driver.call(TargetFile, "save_target", name="राम").success
+    for stem in ("red (copy)", "._red", os.fsdecode(b"Zo\xeb")):  # as other computers leave them
+        (folder / f"ptav_ros/targets/{stem}.npz").touch()
+    assert driver.call(ListTargets, "list_targets").names == ["red", "red (copy)", "राम"]
+    assert driver.call(TargetFile, "delete_target", name="red (copy)").success
+
     driver.call(Trigger, "clear_target")
     assert "no target" in driver.call(TargetFile, "save_target", name="none").message
     assert "are: red" in driver.call(TargetFile, "load_target", name="blue").message

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import logging
 import os
-import re
+import unicodedata
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -13,6 +13,9 @@ from ptav_ros.loop.messages import Request
 from ptav_ros.loop.saved import load_target, save_target
 from ptav_ros.ros.graph import RUN_FOLDER
 
+LONGEST_NAME = 64  # characters
+LONGEST_NAME_BYTES = 240  # so that its file's name fits in 255
+
 _log = logging.getLogger(__name__)
 
 
@@ -20,16 +23,28 @@ def home_folder() -> Path:
     return Path(os.environ.get("ROS_HOME") or "~/.ros").expanduser() / "ptav_ros"
 
 
+def _check_name(name: str) -> None:
+    # Letters, numbers and marks, which are the vowels of scripts such as Hindi's and Thai's.
+    is_plain = all(character in "-_" or unicodedata.category(character)[0] in "LNM" for character in name)
+    if not (is_plain and 0 < len(name) <= LONGEST_NAME and len(name.encode()) <= LONGEST_NAME_BYTES):
+        raise InputError(f"a target's name is 1 to {LONGEST_NAME} letters, digits, - and _, not {name!r}")
+
+
 class SavedTargets:
+    """A file that the user has put in the folder goes by its own name, even one that `save` would refuse."""
+
     def __init__(self) -> None:
         self._folder = home_folder() / "targets"
 
     def names(self) -> list[str]:
-        return sorted(path.stem for path in self._folder.glob("*.npz"))
+        """Not those of hidden files, nor any that is not text, which ROS could not send."""
+        stems = (path.stem for path in self._folder.glob("[!.]*.npz"))
+        return sorted(stem for stem in stems if stem.isprintable())
 
     def save(self, name: str, introduction: Request) -> None:
+        _check_name(name)
         if (path := self._path(name)).exists():
-            raise InputError(f"{path} exists: choose another name, or call delete_target")
+            raise InputError(f"a target named {name} exists already: choose another name, or delete that one")
         save_target(path, introduction)
 
     def load(self, name: str) -> Request:
@@ -42,15 +57,14 @@ class SavedTargets:
             raise InputError(f"cannot delete {error.filename}: {error.strerror}") from None
 
     def _path(self, name: str) -> Path:
-        if not re.fullmatch(r"\w[\w-]{0,63}", name) or len(name.encode()) > 240:
-            raise InputError(f"a target's name is up to 64 letters, digits, - and _, not {name!r}")
         return self._folder / f"{name}.npz"
 
     def _existing(self, name: str) -> Path:
-        if not (path := self._path(name)).is_file():
-            saved = ", ".join(self.names()) or "none"
+        names = self.names()
+        if name not in names:
+            saved = ", ".join(names) or "none"
             raise InputError(f"no target is saved as {name}. The saved targets are: {saved}")
-        return path
+        return self._path(name)
 
 
 class RestartCopy:
