@@ -12,6 +12,7 @@ import pytest
 from footage import person_at
 
 pytest.importorskip("ptav_ros.msg", reason="needs ROS 2 and the built package")
+from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus
 from geometry_msgs.msg import Twist
 from ptav_ros.msg import FollowStatus, TargetBox
 from ptav_ros.srv import PickTarget
@@ -265,6 +266,19 @@ def test_following_ends_with_stop_and_with_the_link_but_another_clients_does_not
     shows(phone, "No connection")
     rig.until(lambda: phone.text_content("#state") == "Tracking")  # under the same link
     assert not statuses[-1].enabled
+
+
+def test_the_problems_of_a_drones_nodes_are_shown(rig, phone):
+    def is_shown():
+        diagnostics.publish(DiagnosticArray(status=statuses))
+        return "Gimbal: no <b>angles</b>MAVLink node: no autopilot" in phone.text_content("#warnings")
+
+    statuses = [
+        DiagnosticStatus(level=DiagnosticStatus.WARN, name=rig.driver.node.resolve_topic_name(name), message=message)
+        for name, message in (("gimbal", "standing; no <b>angles</b>"), ("mavlink", "connected; no autopilot"))
+    ]
+    diagnostics = rig.driver.node.create_publisher(DiagnosticArray, "/diagnostics", 1)
+    rig.until(is_shown)
 
 
 def test_a_record_is_asked_for_and_a_picture_that_has_stopped_is_marked(rig, phone):

@@ -107,7 +107,7 @@ class Driving:
         status = self._status if is_heard else FollowStatus(reason="the follower is not answering")
         reason = "not following" if status.reason == "disabled" else status.reason
         if is_heard and not status.enabled and math.isfinite(self._cut_off):
-            reason = "stopped: the page was hidden or lost its connection"
+            reason = "stopped: the page that started it was hidden or lost its connection"
         return {
             "reason": reason,
             "distance": status.distance,

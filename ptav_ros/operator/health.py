@@ -7,12 +7,13 @@ from typing import Any, NamedTuple
 
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus
 
-from ptav_ros.config.sections import NODES
+from ptav_ros.config.sections import NAMESAKES, NODES
 from ptav_ros.ros import topics
 from ptav_ros.ros.base import BaseNode
 
 SILENT = 3.5  # seconds without a report, of which each node sends one a second
 AT_REST = ("inactive", "unconfigured")
+TITLES = {"mavlink": "MAVLink node"}  # where a node's name will not do in a sentence
 
 
 class _Report(NamedTuple):
@@ -25,7 +26,7 @@ class _Report(NamedTuple):
 class Health:
     def __init__(self, node: BaseNode) -> None:
         self._node = node
-        self._names = {node.resolve_topic_name(name): name for name in NODES}
+        self._names = {node.resolve_topic_name(name): name for name in (*NODES, *NAMESAKES)}
         self._names[node.resolve_topic_name(topics.verifier_name(node.config))] = "verifier"
         self._began = time.monotonic()
         self._reports: dict[str, _Report] = {}
@@ -71,10 +72,11 @@ class Health:
         expected = {"tracker"} if time.monotonic() - self._began > SILENT else set()
         for name in sorted(expected | self._reports.keys()):
             report = self._recent(name)
+            title = TITLES.get(name, name)
             if not report:
-                warnings.append(f"The {name} is not answering: it is starting, or has stopped.")
+                warnings.append(f"The {title} is not answering: it is starting, or has stopped.")
             elif report.problems:
-                warnings.append(f"{name.capitalize()}: {report.problems}")
+                warnings.append(f"{title[0].upper()}{title[1:]}: {report.problems}")
             elif report.summary in AT_REST:
-                warnings.append(f"The {name} is {report.summary}.")
+                warnings.append(f"The {title} is {report.summary}.")
         return warnings

@@ -116,7 +116,7 @@ class Clicks:
             if waited > TIMEOUT:
                 self._give_up(f"the verifier did not answer within {TIMEOUT:g} s")
         elif waited > PATIENCE:
-            self._give_up(f"no fusion or sam2 verifier was ready within {PATIENCE:g} s")
+            self._give_up(f"no fusion or sam2 verifier was ready within {PATIENCE:g} s: try again, or draw a box")
         elif self._verifier.service_is_ready():
             click.reply = self._verifier.call_async(click.request)
             click.reply.add_done_callback(lambda _: self._on_reply(click))

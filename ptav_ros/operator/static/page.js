@@ -64,6 +64,13 @@ async function ask(action, values, underWay, done) {
   return !reply.refusal;
 }
 
+// Only a refusal is shown, so that a list that could not be had is not taken for an empty one.
+async function listTargets() {
+  const { names, refusal } = await connection.command("list");
+  if (refusal) answer(sentence(`the saved targets cannot be listed: ${refusal}`), "refusal");
+  return names;
+}
+
 const seen = () => ({ seen: stage.picture?.arrived ?? 0 });
 const stop = () => ask("stop", {}, "Stopping…", "Stopped.");
 
@@ -76,7 +83,7 @@ element("follow").onclick = () => ask("follow", seen(), "Starting…", "Followin
 // A finger that slides makes no click, so Stop acts on the touch. A click with no pointer comes from a key.
 element("stop").onpointerdown = stop;
 element("stop").onclick = (event) => event.detail === 0 && stop();
-manageSavedTargets(ask, () => connection.command("list"));
+manageSavedTargets(ask, listTargets);
 
 const KEYS = { y: "confirm", n: "refuse", c: "clear" };
 const isStopKey = ({ key, target }) =>

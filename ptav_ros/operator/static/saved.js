@@ -2,13 +2,13 @@
 
 const SECOND_THOUGHT = 3000; // milliseconds for which Delete waits to be pressed again
 
-// `ask` sends a command and shows its answer. `list` resolves to the reply that holds the names.
+// `ask` sends a command and shows its answer. `list` resolves to the names, if the robot gave them.
 export function manageSavedTargets(ask, list) {
   const panel = document.getElementById("saved");
   const name = document.getElementById("name");
 
   async function refresh() {
-    const { names } = await list();
+    const names = await list();
     if (names) document.getElementById("targets").replaceChildren(...names.map(row));
   }
 
