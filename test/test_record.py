@@ -168,6 +168,13 @@ def test_a_target_that_is_not_tracked_at_first_is_searched_for_or_waited_for(tmp
     assert replay(path, "--box", str(CORNER))[0].box == CORNER
 
 
+def test_a_record_that_begins_in_a_passing_doubt_is_taken_up_where_that_ends(tmp_path, monkeypatch):
+    path = record(tmp_path / "r.mcap", "uuuTTu", "1" * 6)
+    assert [cue[:2] for cue in cues_in(path, can_search=True)] == [(0, None), (3, TRUTH[3])]
+    monkeypatch.setattr("ptav_ros.recording.replay.LONG_DOUBT", 2 / 30)
+    assert [cue[:2] for cue in cues_in(path, can_search=True)] == [(0, None)]
+
+
 def test_a_record_that_cannot_give_a_target_says_why(tmp_path, monkeypatch, capsys):
     def refusal(path):
         assert main(["track", str(path), "--out", str(tmp_path / "out.csv"), "--verifier", "none"]) == 2
