@@ -129,7 +129,9 @@ def _peers(arguments: argparse.Namespace) -> None:
     _show(report.with_spread(summaries), "tracker", f"Tables and plots are in {arguments.out}")
     fast = [i for i, sequence in enumerate(sequences) if sequence.fps >= FULL_RATE]
     if 0 < len(fast) < len(sequences):
-        subsets = [{name: summarise([group[i] for i in fast]) for name, group in runs.items()} for runs in repeats]
+        subsets: list[Table] = [
+            {name: summarise([group[i] for i in fast]) for name, group in runs.items()} for runs in repeats
+        ]
         _show(report.with_spread(subsets), "tracker", f"The {len(fast)} with {FULL_RATE} or more frames a second")
 
 
