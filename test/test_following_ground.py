@@ -217,3 +217,10 @@ def test_one_that_cannot_drive_on_keeps_watching_where_the_target_went_behind_so
     plan = Plan([(0, 3), (1.5, 3 + 1.5j), (5, 3 + 1.5j), (6.5, 3)], [(2.4 + 0.8j, 2.4 + 2j)], odometry=False)
     assert plan.run(3, lambda: plan.follower.activity == Activity.SEARCHING)
     assert plan.run(5, lambda: plan.follower.activity == Activity.FOLLOWING)
+
+
+def test_it_does_not_drive_past_a_target_that_has_stepped_behind_a_screen_beside_its_path():
+    plan = Plan([(0, 3), (2, 5), (3.2, 5.4 + 1.2j)], [(4.9 + 0.25j, 4.9 + 1.8j)])
+    plan.run(7)
+    assert plan.follower.activity == Activity.SEARCHING
+    assert min(moment.gap for moment in plan.log) > 1.5

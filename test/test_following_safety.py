@@ -58,3 +58,10 @@ def test_the_checks_fail_a_robot_that_stands_still_and_one_that_drives_on():
     assert "behind" in " ".join(faults(case, standing))
     driving = [moment._replace(camera=moment.camera._replace(x=1.5 * moment.camera.x)) for moment in moments]
     assert "came within" in " ".join(faults(case, driving))
+
+
+@pytest.mark.parametrize("delay", [0.1, 0.4])
+def test_a_robot_that_can_drive_on_unseen_does_not_pass_a_target_that_hides_beside_its_path(delay):
+    name = "a colleague walks in after 9 s"
+    wanted = "depth", 0.75, "ground", delay, True
+    assert not faults(Case(name, next(seed for seed, rig in enumerate(rigs_for(name)) if rig[:5] == wanted)))

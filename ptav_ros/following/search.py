@@ -35,6 +35,10 @@ STOPPING_STEP = 0.3  # metres past where it was last seen, at which it may stand
 BEYOND = 2.0  # metres past there in which anything of a person's size may be the target
 BESIDE = 0.45  # and metres to either side
 KEEP_OFF = 0.55  # the share of the set distance to keep from either
+ASIDE = 0.6  # the share to keep from where it was last seen, if it has left its path there
+WITHIN_A_STEP = 0.6  # metres
+TURNED = 0.55  # metres to the side, for a path to have turned a corner
+SENSED_WITHIN = 4.7  # metres
 SIGHT_LINE = 0.08  # metres beside a line that must be free for a sensor to see along it
 PEEK_WITHIN = 1.5  # metres before the robot would have to stop, from where it turns its camera to that place
 PEEK = 1.3  # how much nearer to the edge of the view the place may be than a target
@@ -66,6 +70,9 @@ class Search:
         bearing = bearing_of(driving.local(self.expected(situation.now)))
         self._left_the_view = self._passed_by or abs(bearing) > VIEWS_EDGE * situation.location.half_view
         self._in_the_open = self._left_the_view  # Turning then finds it sooner than its path does.
+        # One whose path has not turned a corner can have gone behind a wall only by a step to the side.
+        screened = ways.has_wall_near(np.array([place, place]), driving.around, WITHIN_A_STEP)
+        self._stepped_aside = screened and not self._left_the_view and situation.trail.last_bend < TURNED
 
     def expected(self, now: float) -> np.ndarray:
         """Where the target is if it has gone straight on, in the fixed frame."""
@@ -79,6 +86,8 @@ class Search:
         if self._in_the_open and ways.has_wall_near(np.array([further / 2, further]), driving.around, OPEN_WITHIN):
             self._in_the_open = False
             self._waited = 0.0
+        if not self._left_the_view and self._speed * (situation.now - self.time) < FURTHEST_PREDICTION:
+            self._stepped_aside |= self._sees_empty_way(situation, driving)
         facing = abs(self._sweep(situation, driving)) < situation.location.half_view
         if facing and self._may_have_turned and not self._has_far_to_go and self._is_unanswered(situation):
             self._waited += situation.seconds
@@ -115,6 +124,8 @@ class Search:
         last_steps = [self._place - STOPPING_STEP * self._direction, self._place + BEYOND * self._direction]
         people = ways.people_near(driving.local(np.array(last_steps)), driving.around, BESIDE)
         room = min(course.length, ways.room_before(course.way, people, KEEP_OFF * config.distance - THICKNESS))
+        if self._stepped_aside:
+            room = min(room, ways.room_before(course.way, driving.local(self._place[None]), ASIDE * config.distance))
         wish = Wish(min(speed, speed_for(room, config)), course.heading)
         if not self._place_is_empty:
             wish = self._keeping_off(wish, situation, driving, course)
@@ -141,6 +152,17 @@ class Search:
         """The verifier needs to see one for a while. One that it has not taken by then is probably a stranger."""
         uncertain = situation.location.state == State.UNCERTAIN
         return uncertain and self._was_lost and self._faced_candidates < LONGEST_STARE
+
+    def _sees_empty_way(self, situation: Situation, driving: Driving) -> bool:
+        """Whether the camera and an obstacle sensor both look along where the target was going, and find nothing."""
+        onward = driving.local(np.array([self._place, self._place + FURTHEST_PREDICTION * self._direction]))
+        further = onward[1]
+        return (
+            math.hypot(*further) < SENSED_WITHIN
+            and abs(bearing_of(further)) < situation.location.half_view
+            and ways.clearance(ways.straight_to(further), driving.around, SIGHT_LINE).obstacle is None
+            and not len(ways.people_near(onward, driving.around, BESIDE / 2))
+        )
 
     def _screen(self, driving: Driving) -> np.ndarray | None:
         """What stands at the place where the target may have stopped, or hides it."""

@@ -8,6 +8,7 @@ from ptav_ros.following.geometry import unit
 
 SPACING = 0.3  # metres between places. Smaller moves are noise.
 LONGEST = 1000  # places
+LAST_STEPS = 4  # places
 CAME_BACK = 0.7  # metres
 
 
@@ -33,6 +34,15 @@ class Trail:
     def direction(self) -> np.ndarray:
         """A unit vector along its last steps, or zero if there are none."""
         return unit(self.places[-1] - self.places[-3:][0]) if len(self.places) else np.zeros(2)
+
+    @property
+    def last_bend(self) -> float:
+        """The metres by which its end is off the line of what came before its last steps."""
+        if len(self.places) < 2:
+            return 0.0
+        along = unit(self.places[max(len(self.places) - 1 - LAST_STEPS, 1)] - self.places[0])
+        x, y = self.places[-1] - self.places[0]
+        return abs(float(along[0] * y - along[1] * x))
 
     def clear(self) -> None:
         self.places = np.zeros((0, 2))
