@@ -154,6 +154,50 @@ def test_a_scan_is_placed_by_its_lasers_pose_and_read_by_rep_117():
             of_scan(scan_of([1.0], **fields), upside_down)
 
 
+@pytest.mark.parametrize("reading", [math.nan, 0.0, -1.0, 0.001])
+def test_a_scan_with_no_measurement_is_refused_but_an_open_field_is_not(reading):
+    with pytest.raises(InputError, match="covered or broken"):
+        of_scan(scan_of(240 * [reading]), Pose.planar())
+    assert not len(of_scan(scan_of(240 * [math.inf]), Pose.planar()).points)
+
+
+def test_a_range_under_the_scanners_minimum_is_an_obstacle():
+    assert of_scan(scan_of([0.25], angle_min=0, range_min=0.45), Pose.planar()).points.tolist() == [[0.45, 0, 0]]
+
+
+def test_a_scan_that_repeats_while_the_robot_drives_stops_it():
+    plan = Plan(STRAIGHT_ON)
+    plan.run(2)
+    plan.scanner = False
+    last = of_scan(scan_of(ranges(0, BEAMS, square(3.3, 0.3))), Pose.planar())
+    plan.run(0.6, lambda: plan.follower.see_obstacles(plan.now, plan.now, last))
+    plan.run(2, lambda: plan.follower.see_obstacles(plan.now, plan.now, last))
+    assert all(moment.command == Command() for moment in plan.log[-40:])
+    assert "repeats" in plan.follower.status.warning
+
+
+def test_odometry_that_repeats_while_the_robot_drives_blind_counts_as_lacking():
+    plan = Plan([(0, 3), (2.9, 5.9), (4.7, 5.9 + 1.8j)], CORNER)
+    assert plan.run(6, lambda: plan.follower.activity == Activity.SEARCHING)
+    plan.state = State.LOST
+    plan.run(1)
+    plan.odometry = False
+    last = plan.follower.motion.pose(plan.now)
+    plan.run(6, lambda: plan.follower.see_odometry(plan.now, plan.now, last))
+    assert min(moment.gap for moment in plan.log) > 1.5
+    assert "no odometry" in plan.follower.lacks
+
+
+def test_a_scanner_that_looks_only_backwards_is_not_driven_on_by():
+    plan = Plan(STRAIGHT_ON, scanner=False)
+    rear = of_scan(scan_of(120 * [math.inf], angle_min=-math.pi / 2), Pose.planar(yaw=math.pi))
+    plan.run(3, lambda: plan.follower.see_obstacles(plan.now, plan.now, rear))
+    plan.state = State.LOST
+    plan.run(1.5, lambda: plan.follower.see_obstacles(plan.now, plan.now, rear))
+    assert plan.log[-1].command.forward == 0
+    assert "looks ahead" in plan.follower.lacks
+
+
 def test_a_lease_lasts_only_while_it_is_renewed_and_a_heartbeat_starts_nothing():
     plan = Plan(STRAIGHT_ON, scanner=False)
     plan.follower.enable(plan.now, True, leased=True)

@@ -42,6 +42,7 @@ class Cart:
         self.scan_frame = "base_link"
         self.wall = math.inf  # metres ahead
         self.beating = False
+        self._noise = 0.001
         self.commands = collect(driver, TwistStamped, "cmd_vel")
         self.statuses = collect(driver, FollowStatus, topics.FOLLOW_STATUS, topics.LATEST)
         self.action = ActionClient(driver.node, FollowTarget, "follow_target")
@@ -56,9 +57,11 @@ class Cart:
         odometry = Odometry(header=Header(stamp=stamp, frame_id="odom"))
         pose = odometry.pose.pose
         pose.position.x, pose.orientation.z, pose.orientation.w = 10.0, math.sqrt(0.5), math.sqrt(0.5)
+        self._noise = -self._noise  # Readings that repeat would count as stuck.
+        pose.position.y = self._noise
         scan = LaserScan(header=Header(stamp=stamp, frame_id=self.scan_frame), range_min=0.1, range_max=10.0)
         scan.angle_min, scan.angle_increment = -1.0, 0.02
-        scan.ranges = (self.wall / np.cos(np.linspace(-1, 1, 101))).tolist()
+        scan.ranges = (self.wall / np.cos(np.linspace(-1, 1, 101)) + self._noise).tolist()
         messages = {"camera_info": camera_info(Camera(width=320, height=240)), "odom": odometry, "scan": scan}
         for topic, message in {**messages, **({topics.HEARTBEAT: Empty()} if self.beating else {})}.items():
             self._publishers[topic].publish(message)

@@ -17,6 +17,7 @@ MOST_BY_FEET = 1.5  # the most by which the feet can overrule the source
 STEADY_HORIZON = 0.07  # the change in `Extent.horizon` that jitter and a rocking camera make
 WANDERING_HORIZON = 0.2  # the change, beyond what the box's own explains, that only a moving camera makes
 SAMPLING = 0.25  # seconds between the boxes that are compared for that
+WALKED_OFF = 1.5  # the shrinking of its image, with nothing else amiss, that a target which sits cannot make
 ROCKING = 0.02  # radians by which a base's pitch moves the feet in the image
 SMOOTHING = 1.0  # seconds over which a box's jitter is evened out
 USUAL_POSTURE = 5.0  # seconds
@@ -136,6 +137,7 @@ class Posture:
         self._standing: float | None = None  # the usual horizon before the source was overruled, while that lasts
         self._products = RecentMedian(SMOOTHING)
         self._product = math.inf  # the least of depth times scale since then
+        self._last_scale = 0.0  # when the source was last overruled
 
     def see(self, time: float, horizon: float) -> None:
         self._horizon = horizon
@@ -147,10 +149,12 @@ class Posture:
         if source > AGREE * checked and scale and (self.changing or self._standing is not None):
             if self._standing is None:
                 self._standing = self._usual if self._undisputed is None else self._undisputed
+            self._last_scale = scale
             self._product = min(self._product, self._products.add(time, checked * scale))
         elif self._standing is not None:
             stands_again = abs(self._horizon - self._standing) <= STEADY_HORIZON
-            if stands_again or source <= AGREE * self.limit(scale):
+            walked_off = scale and self._last_scale > WALKED_OFF * scale
+            if stands_again or walked_off or source <= AGREE * self.limit(scale):
                 self.restart()
         elif source <= AGREE * checked and not self.changing:
             self._undisputed = self._usual

@@ -4,16 +4,18 @@ from __future__ import annotations
 
 import math
 
+import numpy as np
+
 from ptav_ros.config.following import FollowerConfig
 from ptav_ros.following.geometry import Pose
 from ptav_ros.following.ground import GroundPilot
 from ptav_ros.following.messages import Activity, Command, Location, Status
 from ptav_ros.following.motion import Motion
-from ptav_ros.following.obstacles import ObstacleMap, Obstacles
+from ptav_ros.following.obstacles import SCAN, ObstacleMap, Obstacles
 from ptav_ros.following.permit import Permit
 from ptav_ros.following.pilot import Pilot, Situation
 from ptav_ros.following.pursuit import Pursuit
-from ptav_ros.following.watchdogs import FreezeWatch, LagWatch
+from ptav_ros.following.watchdogs import FreezeWatch, LagWatch, RepeatWatch
 from ptav_ros.loop.messages import State
 
 PERIOD = 0.05  # seconds between commands
@@ -29,10 +31,11 @@ LAG = (
 JUST_BEGUN = "the images have only just begun"
 FROZEN = "the camera has frozen: it repeats its picture though the robot has moved"
 LAPSED = "disabled: whoever started it is no longer heard"
-STALE_SENSOR = "the {} has stopped, lags or shows nothing, so the way is not known to be clear"
+STALE_SENSOR = "the {} has stopped, lags, repeats or shows nothing, so the way is not known to be clear"
 
 NO_ODOMETRY = "no odometry, so it heads straight for the target"
-NO_OBSTACLES = "no laser scan or depth, so it sees no obstacles"
+NO_OBSTACLES = "no laser scan or depth that looks ahead, so it sees no obstacles"
+NO_RANGE_SOURCE = "no range source, so it keeps the target at the size that it was picked at"
 NO_CAMERA_HEIGHT = "no localizer.camera_height, so it cannot tell a child from an adult, and leaves room for one"
 UNCHECKED = 0.8  # the `Location.least` under which that is said
 
@@ -60,6 +63,8 @@ class Follower:
         self._pilot = pilot or GroundPilot()
         self._lag = LagWatch()
         self._freeze = FreezeWatch()
+        self._odometry_repeats = RepeatWatch()
+        self._scan_repeats = RepeatWatch()
         self._location = Location(0, State.IDLE)
         self._taken: float | None = -math.inf  # when the location's image was; None if that is unknown
         self._heard = -math.inf  # when the location came
@@ -85,11 +90,17 @@ class Follower:
         return self.activity == Activity.HALTED
 
     @property
+    def guesses_distance(self) -> bool:
+        """Whether `distance` is not in true metres, since the target's first size stands for the set distance."""
+        return bool(self._location.first_range)
+
+    @property
     def lacks(self) -> str:
         """The sensors that it goes without, and what that costs."""
         lacking = {
             NO_ODOMETRY: not self.motion.has_odometry(self._stepped or 0.0),
-            NO_OBSTACLES: not self.obstacles.sensors,
+            NO_OBSTACLES: not self.obstacles.looks_ahead,
+            NO_RANGE_SOURCE: self.guesses_distance,
             NO_CAMERA_HEIGHT: self._location.least < UNCHECKED and self._config.profile == "ground",
         }
         return "; ".join(words for words, missing in lacking.items() if missing)
@@ -125,8 +136,10 @@ class Follower:
             self.pursuit.lose()
 
     def see_odometry(self, now: float, taken: float, body: Pose) -> None:
-        """`body` is the robot's pose in a fixed frame. One that is not a number, or on another clock, is ignored."""
+        """`body` is the robot's pose in a fixed frame. One that is NaN, stuck or on another clock is ignored."""
         if not (abs(now - taken) < SILENCE and math.isfinite(body.position.sum() + body.yaw)):
+            return
+        if self._odometry_repeats.is_stuck(np.append(body.position, body.yaw), self.command):
             return
         expected = self.motion.pose(taken)
         if not self.motion.add_odometry(taken, body, self._config.max_speed):
@@ -134,6 +147,8 @@ class Follower:
             self.obstacles.move(self.motion.pose(taken) @ expected.inverse())
 
     def see_obstacles(self, now: float, taken: float, obstacles: Obstacles) -> None:
+        if obstacles.sensor == SCAN and self._scan_repeats.is_stuck(obstacles.points, self.command):
+            return
         self.obstacles.see(now, taken, obstacles, self.motion.pose(taken))
 
     def step(self, now: float) -> Command:

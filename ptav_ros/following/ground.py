@@ -156,7 +156,7 @@ def _why_not_drive_on(situation: Situation) -> str:
         return "a drone does not fly on unless it sees it"
     if not situation.has_odometry:
         return "there is no odometry to drive on by"
-    if not situation.obstacles.sensors:
+    if not situation.obstacles.looks_ahead:
         return "there is no laser scan or depth to drive on by"
     if not len(situation.trail.places) or situation.target.time - situation.ranged > RANGE_LASTS:
         return "its path is not known"

@@ -16,12 +16,13 @@ DEPTH = "depth"
 CELL = 0.08  # metres: one point is kept for each square of this side
 REMEMBERED_WITHIN = 5.0  # metres of the robot
 SILENCE = 0.45  # seconds without an observation, after which its sensor has stopped
-OLDEST = 1.0  # seconds, the greatest age of an observation to move on
+OLDEST = 0.55  # seconds, the greatest age of an observation to move on
 # A walker must not be remembered where they left the view, nor a foot that dropped below it. So what leaves to a side,
 # or is as low as a foot, is remembered only if it had stayed in its square.
 STAYS = 0.7  # seconds
 STAYING_CELL = 0.2  # metres
 FOOT_HEIGHT = 0.3  # metres
+ERROR_CODES = 0.06  # metres, under which a range may be a scanner's code for an error
 VIEW_MARGIN = 0.04  # radians at the edge of a view, where a sensor may miss things
 
 
@@ -78,9 +79,12 @@ def of_scan(scan: Any, laser: Pose) -> Obstacles:
     if not (len(scan.ranges) and math.isfinite(scan.angle_min + scan.angle_increment) and scan.range_max > 0):
         raise InputError("it has no ranges, no range_max, or angles that are not numbers")
     ranges = np.array(scan.ranges, float)
-    ranges[np.isneginf(ranges)] = scan.range_min
+    ranges[np.isneginf(ranges) | ((ranges > ERROR_CODES) & (ranges < scan.range_min))] = scan.range_min
+    measured = (ranges > 0) & (ranges >= scan.range_min)
+    if not measured.any():
+        raise InputError("none of its ranges is a measurement, so the scanner may be covered or broken")
     angles = scan.angle_min + scan.angle_increment * np.arange(len(ranges))
-    valid = np.isfinite(ranges) & (ranges > 0) & (ranges >= scan.range_min) & (ranges < scan.range_max)
+    valid = measured & (ranges < scan.range_max)
     rays = np.column_stack([np.cos(angles), np.sin(angles), np.zeros(len(angles))])
     points = laser.apply(rays[valid] * ranges[valid, None])
     middle = laser @ Pose.planar(yaw=scan.angle_min + scan.angle_increment * (len(ranges) - 1) / 2)
@@ -122,14 +126,22 @@ class ObstacleMap:
 
     def __init__(self) -> None:
         self._layers: dict[str, _Layer] = {}
+        self._looks_ahead: dict[str, bool] = {}  # by sensor
 
     @property
     def sensors(self) -> list[str]:
         """Those that have been heard."""
         return list(self._layers)
 
+    @property
+    def looks_ahead(self) -> bool:
+        """Whether any of them sees where the robot drives."""
+        return any(self._looks_ahead.values())
+
     def see(self, now: float, taken: float, obstacles: Obstacles, body: Pose) -> None:
         """`body` is the robot's pose when the observation was taken."""
+        ahead = obstacles.view.origin + np.array([[1.0, 0.0, 0.0]])
+        self._looks_ahead[obstacles.sensor] = bool(obstacles.view.faces(ahead)[0])
         view = obstacles.view.moved(body)
         points = body.apply(obstacles.points)
         last = self._layers.get(obstacles.sensor)

@@ -90,7 +90,8 @@ class Pursuit:
             likeliest = legs.range
             location = location._replace(range=min(legs.range, location.range), range_error=SCAN_ERROR)
             if legs.in_front:
-                location = location._replace(range=legs.range, range_age=0.0, doubt="", rough=False, least=1.0)
+                location = location._replace(range=legs.range, range_age=0.0, first_range=None)
+                location = location._replace(doubt="", rough=False, least=1.0)
         self.range = location.range
         self._furthest = max(self._furthest, self.range or 0.0)
         # About half of the time since a frame was passed goes on the reply that ends TRACKING.

@@ -1,10 +1,13 @@
-"""Two ways in which the camera can stop telling the present: its images come late, or they repeat."""
+"""Two ways in which a sensor can stop telling the present: its readings come late, or they repeat."""
 
 from __future__ import annotations
 
 import math
 from collections import deque
 
+import numpy as np
+
+from ptav_ros.following.messages import Command
 from ptav_ros.following.motion import Travel
 
 STEADY_FOR = 0.5  # seconds of fresh images before moving again; it doubles with each lapse
@@ -12,6 +15,9 @@ LAPSES_LAST = 15.0  # seconds for which a lapse counts
 # Motion that is sure to change a live picture.
 VISIBLE_TRAVEL = 0.02  # metres
 VISIBLE_TURN = 0.01  # radians
+# Commands that are sure to move a base.
+SURE_SPEED = 0.15  # m/s
+SURE_YAW_RATE = 0.3  # rad/s
 
 
 class LagWatch:
@@ -62,3 +68,19 @@ class FreezeWatch:
         if visible and self._outdated is None:
             self._outdated = now
         return self._outdated is not None and now - self._outdated >= timeout
+
+
+class RepeatWatch:
+    """A driver that has lost its device may send its last reading under new stamps. One on the move must change."""
+
+    def __init__(self) -> None:
+        self._last: np.ndarray = np.zeros(0)
+        self._stuck = False
+
+    def is_stuck(self, reading: np.ndarray, command: Command) -> bool:
+        """Call this for each reading, with the command in force. An empty one, as of an open field, may repeat."""
+        repeated = reading.size > 0 and np.array_equal(reading, self._last)
+        moving = math.hypot(command.forward, command.left) > SURE_SPEED or abs(command.yaw) > SURE_YAW_RATE
+        self._last = reading
+        self._stuck = repeated and (self._stuck or moving)
+        return self._stuck

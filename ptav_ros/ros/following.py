@@ -154,6 +154,6 @@ def status_message(follower: Follower, header: Header) -> msg.FollowStatus:
         reason="following: the target is near enough" if waiting else follower.status.words,
         warning=follower.status.warning,
         lacks=follower.lacks,
-        distance=float(follower.distance or 0.0),
+        distance=0.0 if follower.guesses_distance else float(follower.distance or 0.0),
         set_distance=float(follower.config.distance),
     )
