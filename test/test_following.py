@@ -158,3 +158,10 @@ def test_a_drone_sinks_no_further_than_it_may(allowed):
     commands = bench.show(AHEAD._replace(elevation=0.1), 2) + bench.show(AHEAD._replace(elevation=-0.3), 15)
     assert max(command.climb for command in commands) > 0.2
     assert PERIOD * sum(command.climb for command in commands) == pytest.approx(-allowed, abs=0.01)
+
+
+def test_a_range_that_suddenly_rests_on_an_old_size_brakes_it_within_its_limit():
+    bench, near = Bench(), AHEAD._replace(range=3.4)
+    speeds = [bench.speed(near, 3), *(command.forward for command in bench.show(near._replace(range_age=1.2), 0.3))]
+    assert speeds[0] > 0.8
+    assert max(before - after for before, after in pairwise(speeds)) <= 1.5 * PERIOD + 1e-9

@@ -58,6 +58,7 @@ class Pursuit:
         self._legs = Legs()
         self._first_distance = config.distance
         self._last_range = config.distance
+        self._fresh = -math.inf, math.inf  # the time and the value of the last range that had no age
         self._undisputed = -math.inf  # when the range last was
         self._sure_until = -math.inf  # what came later is taken back after a loss
         self._earlier: deque[_Knowledge] = deque()
@@ -92,6 +93,7 @@ class Pursuit:
             if legs.in_front:
                 location = location._replace(range=legs.range, range_age=0.0, first_range=None)
                 location = location._replace(doubt="", rough=False, least=1.0)
+        location = self._no_older_than_the_last(taken, location)
         self.range = location.range
         self._furthest = max(self._furthest, self.range or 0.0)
         # About half of the time since a frame was passed goes on the reply that ends TRACKING.
@@ -108,6 +110,15 @@ class Pursuit:
         if self._earlier:
             self.target, self.trail, self.ranged = self._earlier[0]
             self._earlier.clear()
+
+    def _no_older_than_the_last(self, taken: float, location: Location) -> Location:
+        """A range that rests on an old size would seem to have shrunk by all that the robot has driven since."""
+        if location.range and not location.range_age:
+            self._fresh = taken, location.range
+        time, metres = self._fresh
+        if not (location.range and 0 < taken - time < location.range_age):
+            return location
+        return location._replace(range=min(location.range, metres), range_age=taken - time)
 
     def _in_metres(self, location: Location) -> Location:
         """With no range source, the target's first size stands for the set distance."""
