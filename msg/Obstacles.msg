@@ -8,3 +8,4 @@ float32 half_view       # radians to either side of that
 float32 lowest          # the slope of its lowest ray: metres of height for each metre ahead
 float32 highest         # and of its highest
 float32 floor           # its z; -inf if it is not known
+uint32 checksum         # of the depth image, by which the follower notices one that repeats

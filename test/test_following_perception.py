@@ -13,8 +13,11 @@ from ptav_ros.config.following import FollowerConfig
 from ptav_ros.following.depth_obstacles import DepthObstacles
 from ptav_ros.following.depth_range import DepthImage
 from ptav_ros.following.estimator import Measurement, TargetFilter
+from ptav_ros.following.follower import PERIOD, Follower
 from ptav_ros.following.geometry import Pose, camera_mount
+from ptav_ros.following.messages import Location
 from ptav_ros.following.obstacles import ObstacleMap
+from ptav_ros.loop.messages import State
 
 poses = st.builds(camera_mount, *5 * [st.floats(-3, 3)])
 
@@ -118,8 +121,20 @@ def test_a_crate_that_drops_out_of_view_is_remembered_until_its_place_is_seen_em
     assert nearest_after([2.0, 1.0], [], 3) == math.inf
 
 
-def test_depth_that_repeats_says_nothing_once_the_camera_has_moved():
-    finder, mount = DepthObstacles(FollowerConfig()), camera_mount(z=0.75)
+def test_depth_of_a_clear_way_that_repeats_stops_a_robot_without_odometry_once_it_drives():
+    finder, mount, follower = DepthObstacles(FollowerConfig()), camera_mount(z=0.75), Follower(FollowerConfig())
     depth = depth_of(mount, [])
-    found = [finder.find(depth, PINHOLE, mount, Pose.planar(x) @ mount) for x in (0, 0, 0.1)]
-    assert [obstacles is not None for obstacles in found] == [True, True, False]
+
+    def speeds(start, growth):
+        for time in start + PERIOD * np.arange(40):
+            found = finder.find(depth * (1 + growth * time), PINHOLE, mount)
+            assert not len(found.points)
+            follower.see_obstacles(time, time, found)
+            follower.see(time, time, Location(1, State.TRACKING, range=8.0))
+            yield follower.step(time).forward
+
+    assert not any(speeds(0, growth=0))
+    follower.enable(2, True)
+    assert list(speeds(2, growth=0.001))[-1] > 1
+    assert not any(list(speeds(4, growth=0))[10:])
+    assert "depth has stopped, lags, repeats" in follower.status.warning

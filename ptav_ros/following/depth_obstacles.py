@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import zlib
 
 import cv2
 import numpy as np
@@ -12,7 +13,6 @@ from ptav_ros.following.depth_range import metres
 from ptav_ros.following.floor import Floor
 from ptav_ros.following.geometry import Pose, bearing_of
 from ptav_ros.following.obstacles import CELL, DEPTH, Obstacles, View, cells_of
-from ptav_ros.following.picture_age import PictureAge
 from ptav_ros.following.projection import Projection
 
 COLUMNS = 96  # of the samples that are taken from an image
@@ -32,19 +32,13 @@ class DepthObstacles:
         self._floor = Floor(flies=config.profile == "drone")
         self._rays: np.ndarray = np.zeros((ROWS, COLUMNS, 3))
         self._lens = b""
-        self._depths: np.ndarray = np.zeros(0)  # the last image's samples
-        self._age = PictureAge(simulated=True)
 
-    def find(
-        self, values: np.ndarray, projection: Projection, mount: Pose, camera: Pose | None = None
-    ) -> Obstacles | None:
-        """`values` are registered to the image. None if they show nothing, or repeat though the `camera` has moved."""
+    def find(self, values: np.ndarray, projection: Projection, mount: Pose) -> Obstacles | None:
+        """`values` are registered to the image. None if they show nothing."""
         rows = ((np.arange(ROWS) + 0.5) * values.shape[0] / ROWS).astype(int)
         columns = ((np.arange(COLUMNS) + 0.5) * values.shape[1] / COLUMNS).astype(int)
         depths = metres(values[np.ix_(rows, columns)])
-        repeated = np.array_equal(depths, self._depths, equal_nan=True)
-        self._depths = depths
-        if not self._age.is_current(repeated, camera) or np.isfinite(depths).mean() < LEAST_VALID:
+        if np.isfinite(depths).mean() < LEAST_VALID:
             return None
         rays = self._sample_rays(projection) @ mount.rotation.T
         points = rays * depths[..., None]
@@ -63,9 +57,9 @@ class DepthObstacles:
             in_the_way &= points[:, 2] < self._config.height
         reach = self._config.max_speed**2 / (2 * self._config.max_acceleration) + BEYOND_BRAKING
         points = _with_bodies(_thinned(points[in_the_way & (ranges < reach)]))
-        return Obstacles(
-            DEPTH, points + mount.position, _view(rays @ level.T, mount.position), floor + mount.position[2]
-        )
+        view = _view(rays @ level.T, mount.position)
+        checksum = zlib.crc32(depths.tobytes())
+        return Obstacles(DEPTH, points + mount.position, view, floor + mount.position[2], checksum)
 
     def _sample_rays(self, projection: Projection) -> np.ndarray:
         lens = np.concatenate([projection.matrix.ravel(), projection.distortion, projection.sensor]).tobytes()

@@ -11,7 +11,7 @@ from ptav_ros.following.geometry import Pose
 from ptav_ros.following.ground import GroundPilot
 from ptav_ros.following.messages import Activity, Command, Location, Status
 from ptav_ros.following.motion import Motion
-from ptav_ros.following.obstacles import SCAN, ObstacleMap, Obstacles
+from ptav_ros.following.obstacles import DEPTH, SCAN, ObstacleMap, Obstacles
 from ptav_ros.following.permit import Permit
 from ptav_ros.following.pilot import Pilot, Situation
 from ptav_ros.following.pursuit import Pursuit
@@ -64,7 +64,7 @@ class Follower:
         self._lag = LagWatch()
         self._freeze = FreezeWatch()
         self._odometry_repeats = RepeatWatch()
-        self._scan_repeats = RepeatWatch()
+        self._obstacle_repeats = {SCAN: RepeatWatch(), DEPTH: RepeatWatch()}
         self._location = Location(0, State.IDLE)
         self._taken: float | None = -math.inf  # when the location's image was; None if that is unknown
         self._heard = -math.inf  # when the location came
@@ -147,7 +147,7 @@ class Follower:
             self.obstacles.move(self.motion.pose(taken) @ expected.inverse())
 
     def see_obstacles(self, now: float, taken: float, obstacles: Obstacles) -> None:
-        if obstacles.sensor == SCAN and self._scan_repeats.is_stuck(obstacles.points, self.command):
+        if self._obstacle_repeats[obstacles.sensor].is_stuck(obstacles.reading, self.command):
             return
         self.obstacles.see(now, taken, obstacles, self.motion.pose(taken))
 

@@ -138,15 +138,13 @@ class Localizer:
         self._doubt_time = sighting.time
         return None
 
-    def obstacles(
-        self, frame_id: str, depth: DepthImage, mount: Pose | None = None, camera: Pose | None = None
-    ) -> Obstacles | None:
+    def obstacles(self, frame_id: str, depth: DepthImage, mount: Pose | None = None) -> Obstacles | None:
         """For each depth image, whatever the target's state. None if it cannot be used."""
         if not self.calibrated:
             return None
         try:
             check_registered(depth, frame_id, self._projection)
-            return self._obstacles.find(depth.values, self._projection, mount or camera_mount(), camera)
+            return self._obstacles.find(depth.values, self._projection, mount or camera_mount())
         except InputError:  # `add_depth` and `calibration_fault` give the reason.
             return None
 

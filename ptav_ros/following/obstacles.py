@@ -66,6 +66,12 @@ class Obstacles(NamedTuple):
     points: np.ndarray  # one to a row
     view: View
     floor: float = -math.inf  # its z, if that is known
+    checksum: int = 0  # of the depth image
+
+    @property
+    def reading(self) -> np.ndarray:
+        """What repeats if the sensor is stuck. A depth image of a clear way has no points to tell that by."""
+        return np.array([self.checksum]) if self.sensor == DEPTH else self.points
 
 
 def cells_of(points: np.ndarray, side: float = CELL) -> np.ndarray:

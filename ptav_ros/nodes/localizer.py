@@ -114,8 +114,7 @@ class LocalizerNode(ManagedNode):
         depth = decode()
         as_image = Header(stamp=header.stamp, frame_id=self._image_frame)
         mount = self._placement.mount(as_image)
-        camera = self._placement.camera(as_image, mount) if self._image_frame else None
-        if found := depth and self._localizer.obstacles(self._image_frame, depth, mount, camera):
+        if found := depth and self._localizer.obstacles(self._image_frame, depth, mount):
             self._obstacles.publish(obstacles_message(found, header))
 
     def _in_named_frame(self, camera: Pose | None) -> Pose | None:

@@ -124,12 +124,13 @@ def obstacles_message(obstacles: Obstacles, header: Header) -> msg.Obstacles:
         lowest=float(view.lowest),
         highest=float(view.highest),
         floor=float(obstacles.floor),
+        checksum=obstacles.checksum,
     )
 
 
 def obstacles_of(message: msg.Obstacles) -> Obstacles:
     view = View(np.array(message.origin, float), message.heading, message.half_view, message.lowest, message.highest)
-    return Obstacles(DEPTH, np.array(message.points, float).reshape(-1, 3), view, message.floor)
+    return Obstacles(DEPTH, np.array(message.points, float).reshape(-1, 3), view, message.floor, message.checksum)
 
 
 def twist_of(command: Command) -> Twist:

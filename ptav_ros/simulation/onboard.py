@@ -38,7 +38,7 @@ class Onboard:
         if exposure.depth and (with_depth := self.localizer.add_depth(sighting, sensors.FRAME, exposure.depth)):
             fix = with_depth
             self.follower.see(now, taken, fix.location)
-        obstacles = exposure.depth and self.localizer.obstacles(sensors.FRAME, exposure.depth, mount, camera)
+        obstacles = exposure.depth and self.localizer.obstacles(sensors.FRAME, exposure.depth, mount)
         if obstacles and taken is not None:
             self.follower.see_obstacles(now, taken, obstacles)
         return fix
