@@ -29,8 +29,12 @@ WALK = "walks, then stops"
 
 
 @pytest.fixture
-def stage_for():
+def with_mujoco():
     pytest.importorskip("mujoco", reason="the 3D scenes need MuJoCo")
+
+
+@pytest.fixture
+def stage_for(with_mujoco):
     from ptav_ros.simulation.spatial.stage import SpatialStage
 
     with contextlib.ExitStack() as stack:
@@ -121,6 +125,22 @@ def test_a_crowd_gets_past_a_robot_that_stands_in_an_aisle(seed):
     assert min(abs(places.distances(job.place.solids, walker.place)).min() for walker in others) > 0.25
 
 
+def assert_finishes(case):
+    outcome = runs.judge(case, runs.play(case))
+    assert not outcome.dangers + outcome.failures, str(case)
+
+
+@pytest.mark.parametrize(
+    ("seed", "job"), list(enumerate(["car", "passer-by", "leaves sideways", "corner", "obstacle", "walks past"]))
+)
+def test_the_follower_finishes_each_short_job_on_scripted_boxes(with_mujoco, seed, job):
+    assert_finishes(Case(job, seed))
+
+
+def test_it_follows_past_a_passer_by_with_the_real_tracker_and_verifier(with_mujoco, models):
+    assert_finishes(Case("passer-by", 0, scripted=False))
+
+
 TARGET = Figure(Box(100, 40, 50, 150), 1.0, 3.0)
 STRANGER = Figure(Box(200, 40, 50, 150), 1.0, 2.0)
 
@@ -197,7 +217,7 @@ def test_a_run_is_kept_until_its_parameters_change(tmp_path, capsys):
     assert "seed 0" in capsys.readouterr().err
 
 
-def test_a_seed_repeats_exactly_with_a_video_or_without(tmp_path, stage_for):
+def test_a_seed_repeats_exactly_with_a_video_or_without(tmp_path, with_mujoco):
     kept = tmp_path / "scripted/passer-by-3.json"
     bench(tmp_path, "passer", "--seed", "3", "--video")
     with av.open(str(kept.with_suffix(".mp4"))) as video:
