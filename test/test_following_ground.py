@@ -268,3 +268,20 @@ def test_it_does_not_drive_past_a_target_that_has_stepped_behind_a_screen_beside
     plan.run(7)
     assert plan.follower.activity == Activity.SEARCHING
     assert min(moment.gap for moment in plan.log) > 1.5
+
+
+@pytest.mark.parametrize("live", [False, True])
+def test_a_distance_inside_the_robots_own_body_is_widened_and_it_says_so(live):
+    plan = Plan([(0, 3), (9, 3)], scanner=False)
+    near = FollowerConfig(distance=0.3, radius=0.5)
+    if live:
+        plan.follower.config = near
+    else:
+        plan.follower = Follower(near)
+        plan.follower.enable(plan.now, True)
+    plan.run(7)
+    assert 0.85 < min(moment.gap for moment in plan.log) < 1.1
+    assert "follower.radius, so it holds 1 m" in plan.follower.status.warning
+    plan.follower.config = FollowerConfig(distance=1.0, radius=0.5)
+    plan.run(0.1)
+    assert not plan.follower.status.warning

@@ -189,9 +189,12 @@ def test_tf_gives_the_odometry_and_the_sensors_places_and_depth_gives_obstacles(
         0.03, lambda: moving.sendTransform(transform("odom", "base_link", (3.0, 0.0, 0.0), upright))
     )
     depth, depths = SHOT.depth.copy(), publisher(driver, Image, "depth")
-    driver.node.create_subscription(
-        Image, "image_raw", lambda m: depths.publish(image_message(depth, m.header, "32FC1")), 2
-    )
+    rng = np.random.default_rng(0)
+
+    def send_depth(image):  # Depth that never changed would stop a cart that drives.
+        depths.publish(image_message(depth + np.float32(rng.uniform(0, 0.001)), image.header, "32FC1"))
+
+    driver.node.create_subscription(Image, "image_raw", send_depth, 2)
     cart = Cart(driver)
     cart.scan_frame, cart.wall = "laser", 0.6  # which is behind it
     driver.call(SetBool, topics.ENABLE, data=True)

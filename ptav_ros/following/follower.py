@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
@@ -20,6 +21,7 @@ from ptav_ros.loop.messages import State
 
 PERIOD = 0.05  # seconds between commands
 SILENCE = 1.0  # seconds without a location, after which its sender has stopped and is not just late
+ELBOW_ROOM = 0.5  # metres from the robot's body to the target's middle, the least that it will hold
 
 STOPPED_INPUT = "no fresh box: the camera, the tracker or the localizer has stopped"
 NO_STAMPS = "the images have no stamps, so their age is unknown: have the camera's driver stamp them"
@@ -32,6 +34,7 @@ JUST_BEGUN = "the images have only just begun"
 FROZEN = "the camera has frozen: it repeats its picture though the robot has moved"
 LAPSED = "disabled: whoever started it is no longer heard"
 STALE_SENSOR = "the {} has stopped, lags, repeats or shows nothing, so the way is not known to be clear"
+TOO_NEAR = "a distance of {:g} m leaves no room outside follower.radius, so it holds {:g} m"
 
 NO_ODOMETRY = "no odometry, so it heads straight for the target"
 NO_OBSTACLES = "no laser scan or depth that looks ahead, so it sees no obstacles"
@@ -58,8 +61,9 @@ class Follower:
         self.permit = Permit(unverified)
         self.motion = Motion()
         self.obstacles = ObstacleMap()
-        self.pursuit = Pursuit(self.motion, self.obstacles, config)
-        self._config = config
+        self._asked_distance = config.distance
+        self._config = _with_elbow_room(config)
+        self.pursuit = Pursuit(self.motion, self.obstacles, self._config)
         self._pilot = pilot or GroundPilot()
         self._lag = LagWatch()
         self._freeze = FreezeWatch()
@@ -72,10 +76,13 @@ class Follower:
 
     @property
     def config(self) -> FollowerConfig:
+        """As it was given, but with a distance that the robot's body leaves room for."""
         return self._config
 
     @config.setter
     def config(self, config: FollowerConfig) -> None:
+        self._asked_distance = config.distance
+        config = _with_elbow_room(config)
         if config.distance != self._config.distance:
             self.pursuit.distance_changed()
         self._config = config
@@ -168,6 +175,8 @@ class Follower:
             self.command, self.activity, self.status = self._pilot.steer(self._situation(now, seconds))
             if self._lag.lapses(now) > 1 and not self.status.warning:
                 self.status = self.status._replace(warning=LAG.format(self._lag.worst, self._config.timeout))
+        if self._asked_distance < self._config.distance and not self.status.warning:
+            self.status = self.status._replace(warning=TOO_NEAR.format(self._asked_distance, self._config.distance))
         return self.command
 
     def _camera_fault(self, now: float) -> str:
@@ -224,3 +233,7 @@ class Follower:
             trail=pursuit.trail,
             obstacles=self.obstacles,
         )
+
+
+def _with_elbow_room(config: FollowerConfig) -> FollowerConfig:
+    return replace(config, distance=max(config.distance, config.radius + ELBOW_ROOM))
