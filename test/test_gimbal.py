@@ -19,7 +19,7 @@ from ptav_ros.following.air import pilot_for
 from ptav_ros.following.follower import PERIOD, Follower
 from ptav_ros.following.geometry import Pose
 from ptav_ros.following.gimbal import Gimbal
-from ptav_ros.following.gimbal_angles import AngleHistory, Angles
+from ptav_ros.following.gimbal_angles import AngleHistory, Angles, StallWatch
 from ptav_ros.following.localizer import Localizer
 from ptav_ros.following.messages import Activity, Command, Sighting
 from ptav_ros.following.obstacles import SCAN, Obstacles, View
@@ -75,6 +75,8 @@ class Flight:
         self.follower.enable(0.0, follow)
         self.gimbal = Gimbal(config.pan_tilt)
         self._angles = AngleHistory()
+        self._stall = StallWatch()
+        self._reading = None
         self._frames = deque()
         self._box = None
         self._verified = 0.0
@@ -101,6 +103,7 @@ class Flight:
             self._track(self._frames.popleft(), body)
         command = self.follower.step(self.time)
         rates = self.gimbal.step(self.time)
+        self._stall.rates = rates or Angles()
         self.drone.drive(command, PERIOD)
         self.motors.turn(rates or Angles(), PERIOD)
         middle = points.mean(axis=0)
@@ -112,7 +115,9 @@ class Flight:
         )
 
     def _sense(self, body, angles):
+        angles = self._reading = self._reading if "frozen angles" in self.faults else angles
         if "no angles" not in self.faults:
+            self._stall.see(self.time, angles)
             self._angles.add(self.time, angles)
             self.gimbal.see_angles(self.time, angles)
         if "no odometry" not in self.faults:
@@ -144,7 +149,7 @@ class Flight:
             sighting = sighting._replace(time=self.time)
             body = body_now
         angles = self._angles.at(sighting.time)
-        mount = angles and angles.mount()
+        mount = angles.mount() if angles and not self._stall.stalled else None
         camera = body @ mount if mount and "no odometry" not in self.faults else None
         location = self.localizer.locate(sighting, camera, mount).location
         taken = None if "no stamps" in self.faults else sighting.time
@@ -250,7 +255,7 @@ def test_ground_that_rises_does_not_lure_the_drone_in():
 @pytest.mark.parametrize(
     ("fault", "within", "says", "gimbal_stands"),
     [
-        ("no angles", 0.5, "angles are missing or stale", True),
+        ("no angles", 0.5, "angles are missing", True),
         ("no video", 0.5, "no fresh box", True),
         ("no stamps", 0.5, "no stamps", True),
         ("frozen", DELAY + 0.5, "frozen", False),
@@ -314,3 +319,26 @@ def test_a_gimbal_drivers_own_section_of_a_parameter_file_is_left_to_it(tmp_path
     )
     config = make_config(params_file=path)
     assert (config.device, config.mav.system) == ("auto", 7)
+
+
+def test_angles_that_freeze_under_new_stamps_stop_the_drone_and_the_gimbal_aims_by_the_image_until_they_are_back():
+    flight = Flight(BEHIND_A_CAR)
+    flight.run(2)
+    flight.faults.add("frozen angles")
+    flight.heading = math.pi / 2
+    flight.speed = 4.0
+    frozen = flight.run(5)
+    assert max(moment.offset for moment in frozen) < 0.3
+    assert not any(any(moment.command) for moment in frozen[30:])
+    assert all("or stuck" in moment.says and "have frozen" in moment.says for moment in frozen[30:])
+    flight.faults.clear()
+    assert flight.run(4)[-1].says == "following; aiming"
+
+
+def test_coarse_angles_and_a_gimbal_that_starts_late_from_rest_are_not_taken_for_stuck():
+    watch = StallWatch()
+    for time in np.arange(0, 12, PERIOD):
+        watch.rates = Angles(pan=1.5 if time > 10 else 0.01)
+        pan = 0.01 * time + 1.5 * max(time - 10.3, 0)
+        watch.see(time, Angles(math.radians(round(math.degrees(pan)))))
+        assert not watch.stalled

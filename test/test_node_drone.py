@@ -41,6 +41,7 @@ class Drone:
         self.driver = driver
         self.peer = peer
         self.reports_angles = True
+        self.noise = itertools.cycle([0.0, 1e-4, 2e-4])  # radians in the angles, by which they are known to be live
         self._pictures = itertools.cycle(LIVE)
         self._infos = driver.node.create_publisher(CameraInfo, "camera_info", 1)
         self._booted = time.monotonic() - 1
@@ -65,7 +66,8 @@ class Drone:
         autopilot.attitude_send(milliseconds, 0.0, -0.3, 1.0, 0, 0, 0)
         autopilot.local_position_ned_send(milliseconds, 10, 20, -1.2, 0, 0, 0)
         if self.reports_angles:
-            turn = [math.cos(0.25), 0, 0, math.sin(0.25)]
+            half = (0.5 + next(self.noise)) / 2
+            turn = [math.cos(half), 0, 0, math.sin(half)]
             autopilot.gimbal_device_attitude_status_send(0, 0, milliseconds, 12, turn, 0, 0, 0, 0)
 
     def wait_for(self, call, *arguments):
@@ -183,6 +185,12 @@ def test_it_aims_and_flies_by_the_gimbal_and_stops_when_an_input_does(drone):
     drone.until(lambda: all("angles are missing" in status(driver, node) for node in ("follower", "gimbal")))
     assert drone.newest(RATES).angular_velocity_z == 0
     drone.reports_angles = True
+    get_going()
+    noise = drone.noise
+    drone.noise = itertools.repeat(0.0)
+    drone.until(lambda: "have frozen" in status(driver, "gimbal") and "or stuck" in status(driver, "follower"))
+    drone.until(lambda: drone.newest(SETPOINT).vx == 0)
+    drone.noise = noise
     assert stops(lambda: follower.send_signal(signal.SIGSTOP))
     follower.send_signal(signal.SIGCONT)
 

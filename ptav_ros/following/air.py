@@ -39,7 +39,7 @@ HARD_STOP = 0.6  # where it could not end outside this, the speed is cut at once
 DOME_HEIGHT = 0.55
 OVERHEAD = 0.2  # however high the drone is, it stops this far short of being over the target
 
-NO_ANGLES = "the gimbal's angles are missing or stale, so the target's direction is unknown"
+NO_ANGLES = "the gimbal's angles are missing, stale or stuck, so the target's direction is unknown"
 NO_ODOMETRY = "the odometry has stopped"
 
 

@@ -12,7 +12,7 @@ import numpy as np
 
 from ptav_ros.config.gimbal import PanTiltConfig
 from ptav_ros.following.geometry import Pose
-from ptav_ros.following.gimbal_angles import AngleHistory, Angles
+from ptav_ros.following.gimbal_angles import AngleHistory, Angles, StallWatch
 from ptav_ros.following.messages import Location, Status
 from ptav_ros.following.motion import ODOMETRY_LASTS, PoseHistory
 from ptav_ros.loop.messages import State
@@ -22,6 +22,7 @@ from ptav_ros.loop.messages import State
 GAIN = 4.0
 DIRECTION_BANDWIDTH = 2.0
 PLACE_BANDWIDTH = 2.0
+IMAGE_GAIN = 1.5  # for steering on the late image alone
 # In seconds.
 IMAGES_LAST = 0.5
 RATE_SPAN = 0.1  # over which the wanted angles' rate is measured
@@ -29,6 +30,7 @@ TURN_FADES = 1.5  # in which an unseen target's turn dies away, where only its d
 LONGEST_GAP = 1.0  # between images, after which the target's motion is unknown
 
 NO_ANGLES = "the gimbal's angles are missing or stale: check pan_tilt.angles, the joints' names and their stamps"
+STALLED = "the gimbal's angles do not change as it is told to turn: they have frozen, or it can turn no further"
 NO_IMAGES = "no fresh box: the images are late or have no stamps, or the camera, tracker or localizer has stopped"
 
 
@@ -73,6 +75,7 @@ class Gimbal:
         self.enabled = True
         self.status = Status("idle")
         self._angles = AngleHistory()
+        self._stall = StallWatch()
         self._bodies = PoseHistory()
         self._direction = Trend(DIRECTION_BANDWIDTH)
         self._place = Trend(PLACE_BANDWIDTH)
@@ -82,7 +85,10 @@ class Gimbal:
         self._camera: Pose | None = None  # where the present picture was first seen from
         self._rates = Angles()
 
-    def see_angles(self, taken: float, angles: Angles) -> None:
+    def see_angles(self, taken: float, angles: Angles, reading: Angles | None = None) -> None:
+        """`reading` is what the driver gave, if the angles were levelled."""
+        self._stall.rates = self._rates
+        self._stall.see(taken, reading or angles)
         self._angles.add(taken, angles)
 
     def see_odometry(self, taken: float, body: Pose) -> None:
@@ -115,6 +121,12 @@ class Gimbal:
             self._rates = Angles()
             return None
         tracking = self._location.state == State.TRACKING
+        if self._stall.stalled:
+            # If it stood, one that is at the end of its travel would never come back.
+            self.status = Status("aiming by the image alone", STALLED)
+            error = Angles(self._location.azimuth, -self._location.elevation)
+            self._rates = self._limited(Angles().moved(error, IMAGE_GAIN)) if tracking else Angles()
+            return self._rates
         self.status = Status("aiming" if tracking else "pointing where the target should be")
         present = angles.moved(self._rates, max(now - self._angles.newest, 0.0))
         self._rates = self._next_rates(now, present, by_place=not tracking and self._place.time == self._direction.time)
@@ -151,7 +163,9 @@ class Gimbal:
         # Up to the newest odometry, since after that the vehicle would seem to have stopped turning.
         end = self._bodies.newest if self._on_odometry else now
         change = self._wanted(end, by_place).since(self._wanted(end - RATE_SPAN, by_place))
-        rates = Angles().moved(change, 1 / RATE_SPAN).moved(error, GAIN)
+        return self._limited(Angles().moved(change, 1 / RATE_SPAN).moved(error, GAIN))
+
+    def _limited(self, rates: Angles) -> Angles:
         return Angles(*np.clip(rates, -self.config.max_rate, self.config.max_rate).tolist())
 
     def _wanted(self, time: float, by_place: bool) -> Angles:

@@ -12,6 +12,8 @@ from ptav_ros.following.motion import Series
 
 ANGLES_LAST = 0.25  # seconds for which the newest reading stands
 LONGEST_DELAY = 2.0  # seconds by which an image may be older than that reading
+SURE_TURN = 0.1  # radians of commanded turn that must change a reading
+TURN_SHOWS = 0.4  # and the seconds after that in which it must
 
 
 class Angles(NamedTuple):
@@ -61,3 +63,32 @@ class AngleHistory:
         if not -ANGLES_LAST <= self.newest - time <= LONGEST_DELAY:
             return None
         return Angles(*self._series.at(time).tolist())
+
+
+class StallWatch:
+    """Readings that repeat though the gimbal is told to turn: its driver has frozen, or it is at the end of its travel.
+
+    A gimbal stands for long spells, and its readings may be coarse, so this goes by the whole turn since they changed.
+    """
+
+    def __init__(self) -> None:
+        #: The command in force.
+        self.rates = Angles()
+        self.stalled = False
+        self._time = 0.0
+        self._reading: Angles | None = None
+        self._turn = Angles()
+        self._overdue = math.inf  # when the reading must have changed
+
+    def see(self, time: float, reading: Angles) -> None:
+        """`reading` is as the driver gave it, since levelling changes even a frozen one."""
+        if reading == self._reading:
+            self._turn = self._turn.moved(self.rates, min(max(time - self._time, 0.0), ANGLES_LAST))
+        else:
+            self._turn = Angles()
+            self._overdue = math.inf
+        if math.hypot(*self._turn) > SURE_TURN:
+            self._overdue = min(self._overdue, time + TURN_SHOWS)
+        self._time = time
+        self._reading = reading
+        self.stalled = time >= self._overdue

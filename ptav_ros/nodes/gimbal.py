@@ -52,9 +52,9 @@ class GimbalNode(ManagedNode):
     def parameters_changed(self) -> None:
         self._gimbal.config = self.config.pan_tilt
 
-    def _on_angles(self, header: Header, angles: Angles) -> None:
+    def _on_angles(self, header: Header, angles: Angles, reading: Angles) -> None:
         if taken := steady_time(self, header):
-            self._gimbal.see_angles(taken, angles)
+            self._gimbal.see_angles(taken, angles, reading)
 
     def _on_body(self, body: BodyPose) -> None:
         assert self._input

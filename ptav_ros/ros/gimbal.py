@@ -6,13 +6,14 @@ import contextlib
 from collections.abc import Callable
 
 import numpy as np
+from geometry_msgs.msg import TwistStamped
 from rclpy.qos import qos_profile_sensor_data
 from sensor_msgs.msg import JointState
 from std_msgs.msg import Header
 
 from ptav_ros.errors import InputError
 from ptav_ros.following.geometry import Pose, camera_mount
-from ptav_ros.following.gimbal_angles import ANGLES_LAST, AngleHistory, Angles
+from ptav_ros.following.gimbal_angles import ANGLES_LAST, AngleHistory, Angles, StallWatch
 from ptav_ros.ros.base import BaseNode
 from ptav_ros.ros.conversions import nanoseconds
 from ptav_ros.ros.odometry import BodyPose, OdometryInput
@@ -29,12 +30,14 @@ def _optical(frame: Pose) -> Pose:
 
 
 class GimbalInput:
-    """Gives `on_angles` each reading that has a stamp. Give it each odometry message, which says how the vehicle leans.
+    """Gives `on_angles` each reading that has a stamp, both levelled and as it came.
 
-    For TF, set `image_frame` as soon as it is known.
+    Give it each odometry message, which says how the vehicle leans. For TF, set `image_frame` as soon as it is known.
     """
 
-    def __init__(self, node: BaseNode, transforms: Transforms, on_angles: Callable[[Header, Angles], None]) -> None:
+    def __init__(
+        self, node: BaseNode, transforms: Transforms, on_angles: Callable[[Header, Angles, Angles], None]
+    ) -> None:
         self.image_frame = ""
         #: Of the camera on the vehicle. Only TF gives it.
         self.position = np.zeros(3)
@@ -67,14 +70,15 @@ class GimbalInput:
                 self.position = frame.position
                 self._read(header, Angles.towards(_optical(frame).rotation[:, 2]))
 
-    def _read(self, header: Header, angles: Angles) -> None:
+    def _read(self, header: Header, reading: Angles) -> None:
         stamp = nanoseconds(header.stamp)
-        if not (stamp and np.isfinite(angles).all()):
+        if not (stamp and np.isfinite(reading).all()):
             return
+        angles = reading
         body = self._body
         if body and not self._is_level and abs(stamp - nanoseconds(body.header.stamp)) <= ANGLES_LAST * 1e9:
-            angles = angles.levelled(body.pose)
-        self._on_angles(header, angles)
+            angles = reading.levelled(body.pose)
+        self._on_angles(header, angles, reading)
 
 
 class GimbalMounts:
@@ -82,13 +86,20 @@ class GimbalMounts:
 
     def __init__(self, node: BaseNode, transforms: Transforms) -> None:
         self._history = AngleHistory()
+        self._stall = StallWatch()
         self._input = GimbalInput(node, transforms, self._on_angles)
         OdometryInput(node, self._input.see_body, transforms)
+        node.create_subscription(TwistStamped, node.config.pan_tilt.topic, self._on_rates, qos_profile_sensor_data)
 
-    def _on_angles(self, header: Header, angles: Angles) -> None:
-        self._history.add(nanoseconds(header.stamp) / 1e9, angles)
+    def _on_rates(self, message: TwistStamped) -> None:
+        self._stall.rates = Angles(message.twist.angular.z, message.twist.angular.y)
+
+    def _on_angles(self, header: Header, angles: Angles, reading: Angles) -> None:
+        time = nanoseconds(header.stamp) / 1e9
+        self._stall.see(time, reading)
+        self._history.add(time, angles)
 
     def __call__(self, header: Header) -> Pose | None:
         self._input.image_frame = header.frame_id
         angles = self._history.at(nanoseconds(header.stamp) / 1e9)
-        return Pose(angles.mount().rotation, self._input.position) if angles else None
+        return Pose(angles.mount().rotation, self._input.position) if angles and not self._stall.stalled else None
