@@ -285,3 +285,18 @@ def test_a_distance_inside_the_robots_own_body_is_widened_and_it_says_so(live):
     plan.follower.config = FollowerConfig(distance=1.0, radius=0.5)
     plan.run(0.1)
     assert not plan.follower.status.warning
+
+
+def test_it_does_not_drive_at_a_target_that_is_lost_as_it_comes_past_with_too_long_a_range():
+    plan = Plan([(0, 3), (2, 5), (3, 5), (6, 2.6 + 0.3j), (9, 0.5 + 1j)])
+    see = plan.follower.see
+
+    def see_no_nearer(now, taken, location):
+        see(now, taken, location._replace(range=location.range and max(location.range, 2.3)))
+
+    plan.follower.see = see_no_nearer
+    plan.follower.pursuit._find_legs = lambda *_: None
+    assert plan.run(8, lambda: plan.log[-1].gap < 1.3)
+    plan.state = State.UNCERTAIN
+    plan.run(3)
+    assert max(moment.command.forward for moment in plan.log[-60:]) <= 0

@@ -21,6 +21,9 @@ WIGGLE = 0.1  # metres by which noise makes a straight path longer
 COMING_BACK = 0.5  # m/s towards the robot
 ACROSS_A_BEND = 0.58  # the share of the set distance outside which the robot can always stop, as the crow flies
 MARGIN = 0.85  # the share of the speed for that which it plans to use
+# A target that is lost soon after it has come up to the robot is passing it, however far off its last range was.
+CROWDED = 0.85  # the share of the set distance
+PASSES_WITHIN = 2.0  # seconds
 
 UNVERIFIED = "the verifier has not vouched for it lately"
 
@@ -31,10 +34,12 @@ class GroundPilot:
     def __init__(self) -> None:
         self._sidestep = 0.0
         self._search: Search | None = None
+        self._crowded = -math.inf  # when the robot last stood or reversed before a target that was too near
 
     def start(self) -> None:
         self._sidestep = 0.0
         self._search = None
+        self._crowded = -math.inf
 
     def steer(self, situation: Situation) -> Steering:
         location = situation.location
@@ -53,6 +58,8 @@ class GroundPilot:
         return self._go_after(situation, driving, location.doubt or f"the target is {location.state.name}")
 
     def _follow(self, situation: Situation, driving: Driving, goal: Goal, gap: float) -> Steering:
+        if gap < CROWDED * situation.config.distance and situation.last.forward <= 0:
+            self._crowded = situation.now
         target = max(gap, ways.STEP) * np.array([math.cos(goal.azimuth), math.sin(goal.azimuth)])
         path = ways.straight_to(target)
         if _keeps_to_path(situation) and len(situation.trail.places) > 1:
@@ -73,7 +80,8 @@ class GroundPilot:
         if last_seen is None:
             return self._stand(situation, driving, Wish(), Activity.SEARCHING, Status(f"stopped: {why}"))
         if not (self._search and self._search.time == situation.target.time):
-            self._search = Search(last_seen, situation, driving)
+            came_near = situation.target.time - self._crowded < PASSES_WITHIN
+            self._search = Search(last_seen, situation, driving, came_near)
         search = self._search
         search.watch(situation, driving)
         look = situation.goal.azimuth if situation.goal else search.looking(situation, driving)

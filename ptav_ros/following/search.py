@@ -45,9 +45,12 @@ PEEK = 1.3  # how much nearer to the edge of the view the place may be than a ta
 
 
 class Search:
-    """One loss of the target. `last_seen` is the estimate from when it was last measured."""
+    """One loss of the target. `last_seen` is the estimate from when it was last measured.
 
-    def __init__(self, last_seen: Belief, situation: Situation, driving: Driving) -> None:
+    With `came_near` it had just come up to the robot, which therefore only turns after it.
+    """
+
+    def __init__(self, last_seen: Belief, situation: Situation, driving: Driving, came_near: bool) -> None:
         self.time = situation.target.time
         self._place = last_seen.position[:2]
         velocity = last_seen.velocity[:2]
@@ -66,7 +69,7 @@ class Search:
         place = driving.local(self._place)
         crossing = wrapped(bearing_of(driving.local(self._place + self._direction)) - bearing_of(place))
         self._side = math.copysign(1.0, crossing)
-        self._passed_by = bool(np.linalg.norm(place) < KEEP_OFF * situation.config.distance)
+        self._passed_by = came_near or bool(np.linalg.norm(place) < KEEP_OFF * situation.config.distance)
         bearing = bearing_of(driving.local(self.expected(situation.now)))
         self._left_the_view = self._passed_by or abs(bearing) > VIEWS_EDGE * situation.location.half_view
         self._in_the_open = self._left_the_view  # Turning then finds it sooner than its path does.
