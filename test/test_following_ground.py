@@ -300,3 +300,19 @@ def test_it_does_not_drive_at_a_target_that_is_lost_as_it_comes_past_with_too_lo
     plan.state = State.UNCERTAIN
     plan.run(3)
     assert max(moment.command.forward for moment in plan.log[-60:]) <= 0
+
+
+def test_it_stops_staring_at_a_place_that_stays_screened_and_looks_where_the_target_went():
+    plan = Plan([(0, 3), (2, 5), (3, 5.6 + 0.8j), (5, 5.6 + 2.8j)], scanner=False)
+
+    def scan_ahead():
+        walls = [(5.1 + 0.3j, 5.1 + 3j)] if plan.now > 2.9 else plan.walls
+        distances = ranges(plan.robot.place, BEAMS[98:143] * cmath.rect(1, plan.robot.camera.yaw), walls)
+        scan = scan_of(distances, angle_min=cmath.phase(BEAMS[98]))
+        plan.follower.see_obstacles(plan.now, plan.now, of_scan(scan, Pose.planar()))
+
+    plan.run(3.2, scan_ahead)
+    plan.state = State.LOST
+    plan.run(6.5, scan_ahead)
+    assert "looking where it went" in plan.follower.status.summary
+    assert min(moment.gap for moment in plan.log) > 1.5

@@ -42,6 +42,7 @@ SENSED_WITHIN = 4.7  # metres
 SIGHT_LINE = 0.08  # metres beside a line that must be free for a sensor to see along it
 PEEK_WITHIN = 1.5  # metres before the robot would have to stop, from where it turns its camera to that place
 PEEK = 1.3  # how much nearer to the edge of the view the place may be than a target
+FACING = 0.1  # radians from a heading, within which the robot has taken it
 
 
 class Search:
@@ -65,6 +66,7 @@ class Search:
         self._has_far_to_go = False  # along the path, as of the last step
         self._was_lost = False  # so that an UNCERTAIN box is a new candidate, and not the old box lingering
         self._faced_candidates = 0.0  # seconds
+        self._peeked = 0.0  # seconds of standing with the place where the target vanished in view
         self._waited = 0.0  # seconds of facing where the target should be, with no sign of it
         place = driving.local(self._place)
         crossing = wrapped(bearing_of(driving.local(self._place + self._direction)) - bearing_of(place))
@@ -132,7 +134,13 @@ class Search:
         wish = Wish(min(speed, speed_for(room, config)), course.heading)
         if not self._place_is_empty:
             wish = self._keeping_off(wish, situation, driving, course)
-        return wish if wish.speed > STANDING or wish.heading != course.heading else None
+        if wish.speed > STANDING:
+            return wish
+        # It may turn to see where the target vanished, but staring at a place that stays screened finds nobody.
+        peeking = wish.heading != course.heading and self._peeked < LOOKED
+        if peeking and abs(wish.heading) < FACING:
+            self._peeked += situation.seconds
+        return wish if peeking else None
 
     @property
     def _pace(self) -> float:
