@@ -42,6 +42,7 @@ class Drone:
         self.peer = peer
         self.reports_angles = True
         self.noise = itertools.cycle([0.0, 1e-4, 2e-4])  # radians in the angles, by which they are known to be live
+        self.drift = itertools.cycle([0.0, 0.001, 0.002])  # the same, in metres, in its place
         self._pictures = itertools.cycle(LIVE)
         self._infos = driver.node.create_publisher(CameraInfo, "camera_info", 1)
         self._booted = time.monotonic() - 1
@@ -64,7 +65,7 @@ class Drone:
         self.peer.beat()
         self.peer.report_timeout()
         autopilot.attitude_send(milliseconds, 0.0, -0.3, 1.0, 0, 0, 0)
-        autopilot.local_position_ned_send(milliseconds, 10, 20, -1.2, 0, 0, 0)
+        autopilot.local_position_ned_send(milliseconds, 10 + next(self.drift), 20, -1.2, 0, 0, 0)
         if self.reports_angles:
             half = (0.5 + next(self.noise)) / 2
             turn = [math.cos(half), 0, 0, math.sin(half)]
