@@ -14,7 +14,7 @@ from ptav_ros.verifiers.fusion.detector import Detector, kind_scores, tile_side
 from ptav_ros.verifiers.fusion.observe import Candidate, Observer
 
 TILE_PIXELS = 392
-BUSY_PERIOD, QUIET_PERIOD = 1.2, 4.0  # seconds between surveys, while they find someone new and while they do not
+BUSY_PERIOD, QUIET_PERIOD = 1.2, 2.5  # seconds between surveys, while they find someone new and while they do not
 FIRST_SURVEYS = 2  # These take their best peak however weak it is, so that there are distractors to compare with.
 FEW_DISTRACTORS = 10  # Until it knows so many, a survey looks at two places, not one.
 SAME_KIND = 0.3  # the kind score from which a place is worth a look

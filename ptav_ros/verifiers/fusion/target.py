@@ -41,6 +41,7 @@ class FusionTarget(TargetVerifier):
         self._trail: Trail | None = None
         self._last = first._replace(windows={})
         self._agreement = 0.0  # of the last mask with the tracker, if it was trusted
+        self._partly_hidden = False  # at the last check
         self._patient = False
         self._contested = False
         self._rival_odds = 0.0
@@ -141,7 +142,9 @@ class FusionTarget(TargetVerifier):
     def _check_crossing(self, request: Request, here: Candidate) -> tuple[Candidate, Check]:
         seen = here.observation
         company = self._surveyor is not None and self._surveyor.has_company(request)
-        if company and seen.agreement < SAME_PLACE and here.chance < phases.TRUST:
+        # A target that was going out of sight does not turn up beside the tracker's box: that is someone else.
+        may_be_another = self._partly_hidden or (company and here.chance < phases.TRUST)
+        if seen.agreement < SAME_PLACE and may_be_another:
             return here, Check(here.chance, elsewhere=True)
         outcome = crossing.Outcome.KEPT
         if Role.SEARCH in request.windows and (self._contested or crossing.may_have_swapped(seen)):
@@ -249,6 +252,7 @@ class FusionTarget(TargetVerifier):
         views = [self._close_up(box)]
         rest = schedule.rest(self.phase, chance, self._agreement, request) if self._rests else 0.0
         self._patient = self._rests and schedule.is_patient(self.phase, chance, request)
+        self._partly_hidden = shown is not None and is_partly_hidden(shown.observation)
         if self.phase != Phase.HOLDING:
             views.append(self._searcher.view(request, near=self.phase == Phase.CROSSING))
         elif surveyor and surveyor.is_due(request.time + rest):
@@ -261,7 +265,7 @@ class FusionTarget(TargetVerifier):
             rest=rest,
             neighbours=surveyor.take_sightings() if surveyor else (),
             lessons=observer.memory.take_lessons() if observer.memory else (),
-            partly_hidden=shown is not None and is_partly_hidden(shown.observation),
+            partly_hidden=self._partly_hidden,
             outline=shown.sighting.outline.polygons(box) if shown and box else (),
         )
 
