@@ -23,6 +23,7 @@ ACROSS_A_BEND = 0.58  # the share of the set distance outside which the robot ca
 MARGIN = 0.85  # the share of the speed for that which it plans to use
 # A target that is lost soon after it has come up to the robot is passing it, however far off its last range was.
 CROWDED = 0.85  # the share of the set distance
+CROWDED_FOR = 1.0  # seconds. One that only turns a corner is that near for less.
 PASSES_WITHIN = 2.0  # seconds
 
 UNVERIFIED = "the verifier has not vouched for it lately"
@@ -34,7 +35,8 @@ class GroundPilot:
     def __init__(self) -> None:
         self._sidestep = 0.0
         self._search: Search | None = None
-        self._crowded = -math.inf  # when the robot last stood or reversed before a target that was too near
+        self._crowded = -math.inf  # when the robot last had stood or reversed for a while before too near a target
+        self._had_room = -math.inf  # when it last did not have to
 
     def start(self) -> None:
         self._sidestep = 0.0
@@ -58,7 +60,9 @@ class GroundPilot:
         return self._go_after(situation, driving, location.doubt or f"the target is {location.state.name}")
 
     def _follow(self, situation: Situation, driving: Driving, goal: Goal, gap: float) -> Steering:
-        if gap < CROWDED * situation.config.distance and situation.last.forward <= 0:
+        if gap >= CROWDED * situation.config.distance or situation.last.forward > 0:
+            self._had_room = situation.now
+        elif situation.now - self._had_room >= CROWDED_FOR:
             self._crowded = situation.now
         target = max(gap, ways.STEP) * np.array([math.cos(goal.azimuth), math.sin(goal.azimuth)])
         path = ways.straight_to(target)
