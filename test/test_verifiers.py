@@ -140,13 +140,18 @@ def test_one_verifier_holds_two_targets_apart(fusion):
     assert is_on(second, other)
 
 
-def test_a_twin_who_stood_beside_the_target_is_not_taken_even_by_a_restarted_verifier_until_it_is_confirmed(fusion):
+def after_standing_beside_a_twin(fusion):
     (side,), verifying = sides(fusion), VerifyingSide(fusion.verifier)
     together, alone = person_at(0.8, [(scene.TARGET, 5.0, -0.8)]), person_at(-0.8)
     side.track(Frame(together.image), 0.0)
     side.set_target(together.box)
     for number in range(1, 15):
         show(side, verifying, together, number)
+    return side, verifying, together, alone
+
+
+def test_a_twin_who_stood_beside_the_target_is_not_taken_even_by_a_restarted_verifier_until_it_is_confirmed(fusion):
+    side, _, _, alone = after_standing_beside_a_twin(fusion)
     assert any(neighbour.box.iou(alone.box) > 0.5 for neighbour in side.neighbours.all)
     assert side.introduction.lessons
 
@@ -162,12 +167,7 @@ def test_a_twin_who_stood_beside_the_target_is_not_taken_even_by_a_restarted_ver
 
 
 def test_a_refused_twin_is_lost_at_once_and_never_taken(fusion):
-    (side,), verifying = sides(fusion), VerifyingSide(fusion.verifier)
-    together, alone = person_at(0.8, [(scene.TARGET, 5.0, -0.8)]), person_at(-0.8)
-    side.track(Frame(together.image), 0.0)
-    side.set_target(together.box)
-    for number in range(1, 15):
-        show(side, verifying, together, number)
+    side, verifying, together, alone = after_standing_beside_a_twin(fusion)
     corners = np.concatenate(side.outline)
     assert Box.between(*corners.min(0), *corners.max(0)).iou(together.box) > 0.7
 

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ptav_ros.following.geometry import wrapped
 from ptav_ros.simulation.spatial import people
 from ptav_ros.simulation.spatial.meshes import Part
 from ptav_ros.simulation.spatial.places import distances
@@ -126,7 +127,7 @@ class Walker(Actor):
         speed = abs(self.velocity)
         self._phase += 2 * math.pi * 0.85 * math.sqrt(speed) * seconds
         if speed > 0.15:
-            turn = math.remainder(cmath.phase(self.velocity) - self.heading, math.tau)
+            turn = wrapped(cmath.phase(self.velocity) - self.heading)
             self.heading += _limited(turn, TURN_RATE * seconds).real
 
     def _on_route(self, seconds: float) -> complex:

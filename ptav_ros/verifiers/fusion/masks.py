@@ -42,13 +42,19 @@ def close_up_region(box: Box) -> Box:
     return box.resized(side, side)
 
 
-def _encode(segmenter: Segmenter, window: Window, expected: Box, margin: float) -> tuple[Encoding, Box]:
-    """The smallest central crop of a close-up that holds `expected` with this margin, and its place in the image."""
+def crop_size(segmenter: Segmenter, window: Window, expected: Box, margin: float) -> tuple[int, int]:
+    """The height and width of the smallest central crop of a close-up that holds `expected` with this margin."""
     inner = window.inward(expected)
     height, width = (
         next((span for span in segmenter.spans if span >= length + 2 * margin), segmenter.side)
         for length in (inner.h, inner.w)
     )
+    return height, width
+
+
+def _encode(segmenter: Segmenter, window: Window, expected: Box, margin: float) -> tuple[Encoding, Box]:
+    """That crop's encoding, and its place in the image."""
+    height, width = crop_size(segmenter, window, expected, margin)
     return segmenter.encode(window.pixels, (height, width)), window.outward(window.bounds.resized(width, height))
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 from ptav_ros.box import Box
@@ -100,8 +101,9 @@ class Observer:
         window = request.windows[Role.CLOSE_UP]
         sighting = self.masks.find(window, request.box, request.bounds, margin, by_memory=True)
         cut_short = sighting is not None and _is_an_object(sighting) and sighting.runs_out_of_crop
-        cropped = margin < masks.WIDE and len(self.segmenter.spans) > 1
-        if cropped and (cut_short or (continues and not _is_as_expected(sighting, request.box))):
+        size_with = partial(masks.crop_size, self.segmenter, window, request.box)
+        can_widen = size_with(margin) != size_with(masks.WIDE)
+        if can_widen and (cut_short or (continues and not _is_as_expected(sighting, request.box))):
             wide = self.masks.find(window, request.box, request.bounds, masks.WIDE, by_memory=True)
             is_worse = wide and sighting and not cut_short and wide.quality < sighting.quality - CLEARLY_WORSE
             sighting = sighting if is_worse else wide

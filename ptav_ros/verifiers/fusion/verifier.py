@@ -13,21 +13,19 @@ from ptav_ros.verifiers import picking
 from ptav_ros.verifiers.fusion.appearance import SQUARE_GRID, TALL_GRID
 from ptav_ros.verifiers.fusion.detector import CELLS, Tiler
 from ptav_ros.verifiers.fusion.observe import Observer, Recorder
-from ptav_ros.verifiers.fusion.score import Score, read_score
+from ptav_ros.verifiers.fusion.score import Score
 from ptav_ros.verifiers.fusion.target import FusionTarget
 
 
 class Fusion(Verifier):
     """With no `embedder` this is the `sam2` verifier."""
 
-    def __init__(
-        self, segmenter: Segmenter, embedder: Embedder | None, score: Score | None = None, rests: bool = True
-    ) -> None:
+    def __init__(self, segmenter: Segmenter, embedder: Embedder | None, score: Score, rests: bool) -> None:
         self._rests = rests
         self._segmenter = segmenter
         self._embedder = embedder
         self._tiler = Tiler(embedder) if embedder else None
-        self.score = score or read_score("fusion" if embedder else "sam2")
+        self.score = score
         #: Is told of every candidate that is scored, for calibration.
         self.recorder: Recorder | None = None
 
