@@ -233,6 +233,7 @@ def test_following_ends_with_stop_and_with_the_link_but_another_clients_does_not
 
     commands = collect(rig.driver, Twist, "cmd_vel")
     statuses = collect(rig.driver, FollowStatus, topics.FOLLOW_STATUS, topics.LATEST)
+    rig.until(lambda: statuses)
     expect(phone.locator("#follow")).to_be_disabled()
     set_target(rig, phone)
     follow()
